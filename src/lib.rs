@@ -1,0 +1,1 @@
+//! A web crawler that loses no page and stays inside one memory limit.
