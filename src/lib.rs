@@ -1,1 +1,8 @@
 //! A web crawler that loses no page and stays inside one memory limit.
+
+pub mod crawl;
+pub mod fetch;
+pub mod frontier;
+pub mod link;
+pub mod output;
+pub mod visited;

@@ -1,0 +1,77 @@
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use url::Url;
+
+use crate::fetch::{FetchOptions, Secret};
+use crate::frontier::PolitenessOptions;
+use crate::link::ScopeOptions;
+use crate::output::OutputOptions;
+use crate::visited::VisitedOptions;
+
+/// The least `memory_limit` that a crawl accepts.
+pub const MIN_MEMORY_LIMIT: u64 = 64 << 20;
+
+/// A URL that a crawl starts from.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Seed {
+    /// An http or https URL. A user name and password in it go only to its own host.
+    pub url: Url,
+    /// The user plainly meant this host and port, so it may be a private address.
+    pub trusted: bool,
+}
+
+/// Seeds, read one at a time so that a list of any length takes no memory.
+pub type Seeds = Box<dyn Iterator<Item = std::io::Result<Seed>> + Send>;
+
+/// Settings for one host: a `[hosts."name"]` table.
+#[derive(Clone, Debug, Default)]
+pub struct HostOptions {
+    pub delay: Option<Duration>,
+    pub host_concurrency: Option<u32>,
+    pub headers: Vec<(String, Secret)>,
+}
+
+/// Everything about a crawl but its seeds. The fields mirror `crawl.toml`.
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// Where results and state go. A crawl that is already there is resumed.
+    pub directory: PathBuf,
+    /// Peak resident memory of the process, in bytes.
+    pub memory_limit: u64,
+    pub scope: ScopeOptions,
+    pub politeness: PolitenessOptions,
+    pub fetch: FetchOptions,
+    pub visited: VisitedOptions,
+    pub output: OutputOptions,
+    /// Keyed by `host` or `host:port`, as a parsed URL spells them.
+    pub hosts: BTreeMap<String, HostOptions>,
+    /// Queue the stored crawl's failed URLs again.
+    pub retry_failed: bool,
+    /// Refuse to resume a stored crawl that has none of the given seeds.
+    pub require_shared_seed: bool,
+}
+
+impl Options {
+    /// The default settings for a crawl in `directory`.
+    pub fn new(directory: impl Into<PathBuf>) -> Self {
+        Self {
+            directory: directory.into(),
+            memory_limit: 1 << 30,
+            scope: ScopeOptions::default(),
+            politeness: PolitenessOptions::default(),
+            fetch: FetchOptions::default(),
+            visited: VisitedOptions::default(),
+            output: OutputOptions::default(),
+            hosts: BTreeMap::new(),
+            retry_failed: false,
+            require_shared_seed: false,
+        }
+    }
+
+    /// Whether pages' images, scripts, styles, fonts and media are fetched.
+    pub fn assets(&self) -> bool {
+        self.scope.assets.unwrap_or(self.output.warc)
+    }
+}

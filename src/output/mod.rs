@@ -1,0 +1,5 @@
+//! What a crawl writes for its user: page records and the WARC archive.
+
+mod options;
+
+pub use options::{Content, Field, OutputOptions};
