@@ -5,4 +5,5 @@ pub mod fetch;
 pub mod frontier;
 pub mod link;
 pub mod output;
+pub mod practice;
 pub mod visited;

@@ -1,0 +1,69 @@
+//! A throwaway certificate authority for the practice web.
+
+use std::io;
+use std::sync::{Arc, OnceLock};
+
+use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+use rustls::ServerConfig;
+use rustls::pki_types::PrivatePkcs8KeyDer;
+use tokio_rustls::TlsAcceptor;
+
+use super::hosts::Hosts;
+
+/// Hosts share certificates, made on first use, so that a large web starts at once.
+const HOSTS_PER_CERTIFICATE: u64 = 32;
+
+pub(super) struct Authority {
+    issuer: CertifiedIssuer<'static, KeyPair>,
+    acceptors: Vec<OnceLock<TlsAcceptor>>,
+}
+
+impl Authority {
+    pub fn new(hosts: u64) -> io::Result<Self> {
+        let mut params = CertificateParams::default();
+        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        params.distinguished_name.push(DnType::CommonName, "bloomcrawl practice authority");
+        let issuer = KeyPair::generate()
+            .and_then(|key| CertifiedIssuer::self_signed(params, key))
+            .map_err(io::Error::other)?;
+        let certificates = hosts.div_ceil(HOSTS_PER_CERTIFICATE);
+        Ok(Self { issuer, acceptors: (0..certificates).map(|_| OnceLock::new()).collect() })
+    }
+
+    pub fn pem(&self) -> String {
+        self.issuer.pem()
+    }
+
+    pub fn acceptor(&self, hosts: &Hosts, host: u64) -> io::Result<&TlsAcceptor> {
+        let group = host / HOSTS_PER_CERTIFICATE;
+        let slot = &self.acceptors[group as usize];
+        if let Some(acceptor) = slot.get() {
+            return Ok(acceptor);
+        }
+        let names = (group * HOSTS_PER_CERTIFICATE..hosts.count())
+            .take(HOSTS_PER_CERTIFICATE as usize)
+            .map(|host| hosts.address(host).ip().to_string());
+        let config = self.issue(names.collect()).map_err(io::Error::other)?;
+        Ok(slot.get_or_init(|| Arc::new(config).into()))
+    }
+
+    fn issue(
+        &self,
+        names: Vec<String>,
+    ) -> Result<ServerConfig, Box<dyn std::error::Error + Send + Sync>> {
+        let key = KeyPair::generate()?;
+        let certificate = CertificateParams::new(names)?.signed_by(&key, &self.issuer)?;
+        #[expect(
+            deprecated,
+            reason = "it lacks post-quantum key exchange, which loopback can spare"
+        )]
+        let provider = Arc::new(rustls::crypto::ring::default_provider());
+        Ok(ServerConfig::builder_with_provider(provider)
+            .with_safe_default_protocol_versions()?
+            .with_no_client_auth()
+            .with_single_cert(
+                vec![certificate.into()],
+                PrivatePkcs8KeyDer::from(key.serialize_der()).into(),
+            )?)
+    }
+}
