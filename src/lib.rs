@@ -1,9 +1,12 @@
 //! A web crawler that loses no page and stays inside one memory limit.
 
+pub mod config;
 pub mod crawl;
 pub mod fetch;
 pub mod frontier;
+pub mod lines;
 pub mod link;
 pub mod output;
 pub mod practice;
+pub mod seeds;
 pub mod visited;

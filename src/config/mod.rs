@@ -1,0 +1,67 @@
+//! `crawl.toml` and command-line settings, turned into each module's options.
+//!
+//! Both are first flattened into a list of [`Setting`]s, each of which knows where it was
+//! written. [`Config::new`] then applies them in order, so a later one wins.
+
+mod hosts;
+mod keys;
+mod setting;
+#[cfg(test)]
+mod tests;
+mod value;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use url::Url;
+
+pub use setting::{Setting, parse_file, read_file};
+pub use value::{parse_count, parse_memory_limit, parse_rate};
+
+use crate::crawl::Options;
+use crate::seeds::{Source, authority};
+
+/// A `crawl.toml` with every key in a comment.
+pub const TEMPLATE: &str = include_str!("template.toml");
+
+/// A setting that was refused. The message never quotes a secret.
+#[derive(Debug, thiserror::Error)]
+#[error("{place}: {problem}")]
+pub struct Error {
+    /// `file:line`, or the flag.
+    place: String,
+    problem: String,
+}
+
+/// Everything that settings can say.
+pub struct Config {
+    pub seeds: Vec<Source>,
+    /// `None` leaves the choice to [`default_directory`].
+    pub directory: Option<PathBuf>,
+    /// Its `directory` is the caller's to fill in.
+    pub options: Options,
+    /// The value of each key that was set, as it may be shown or stored.
+    pub shown: BTreeMap<String, String>,
+}
+
+impl Config {
+    /// The defaults, changed by each of `settings` in turn.
+    pub fn new<'a>(settings: impl IntoIterator<Item = &'a Setting>) -> Result<Self, Error> {
+        let mut config = Self {
+            seeds: Vec::new(),
+            directory: None,
+            options: Options::new(PathBuf::new()),
+            shown: BTreeMap::new(),
+        };
+        for setting in settings {
+            keys::apply(&mut config, setting).map_err(|problem| setting.error(problem))?;
+            config.shown.insert(setting.name(), setting.shown_value());
+        }
+        Ok(config)
+    }
+}
+
+/// `crawls/HOST`, or `crawls/HOST_PORT`.
+pub fn default_directory(first_seed: &Url) -> PathBuf {
+    Path::new("crawls").join(authority(first_seed).replace(':', "_").replace(['[', ']'], ""))
+}

@@ -1,0 +1,184 @@
+//! Reads a list as people save it, in blocks of whole lines.
+//!
+//! Input may be gzip or zstd, may start with a UTF-8 or UTF-16 byte order mark, may end its lines
+//! with CRLF and may lack the final newline. Other bytes pass through, valid UTF-8 or not.
+
+use std::fs::File;
+use std::io::{self, Cursor, Read};
+use std::path::Path;
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+/// A longer line is an error.
+pub const MAX_LINE_BYTES: usize = 8 << 20;
+/// How much is read at a time. A block is about this large, unless a line is longer.
+pub const BLOCK_BYTES: usize = 256 << 10;
+
+/// Whole lines. Reuse one block for every read, and nothing is allocated.
+#[derive(Debug, Default)]
+pub struct Block {
+    bytes: Vec<u8>,
+    first_line: u64,
+}
+
+impl Block {
+    /// Each line without its ending, after its number in the input, counted from 1.
+    pub fn lines(&self) -> impl Iterator<Item = (u64, &[u8])> {
+        let mut start = 0;
+        (self.first_line..).zip(memchr::memchr_iter(b'\n', &self.bytes).map(move |end| {
+            let line = &self.bytes[start..end];
+            start = end + 1;
+            line.strip_suffix(b"\r").unwrap_or(line)
+        }))
+    }
+}
+
+/// A list that is being read. Its errors name it.
+pub struct Reader {
+    name: String,
+    text: Box<dyn Read + Send>,
+    /// The start of a line that the last block did not finish.
+    unfinished: Vec<u8>,
+    next_line: u64,
+    at_end: bool,
+}
+
+impl Reader {
+    pub fn open(path: &Path) -> io::Result<Self> {
+        let name = path.display().to_string();
+        let file = File::open(path).map_err(|error| named(&name, &error))?;
+        Self::new(name, file)
+    }
+
+    pub fn stdin() -> io::Result<Self> {
+        Self::new("standard input", io::stdin())
+    }
+
+    pub fn new(name: impl Into<String>, input: impl Read + Send + 'static) -> io::Result<Self> {
+        let name = name.into();
+        let bytes = decompress(input).map_err(|error| named(&name, &error))?;
+        let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
+        Ok(Self { name, text: Box::new(text), unfinished: Vec::new(), next_line: 1, at_end: false })
+    }
+
+    /// The path, or "standard input".
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Replaces `block` with the next lines. Returns `false` once there are none.
+    pub fn read_block(&mut self, block: &mut Block) -> io::Result<bool> {
+        let bytes = &mut block.bytes;
+        bytes.clear();
+        bytes.append(&mut self.unfinished);
+        while !self.at_end {
+            let start = bytes.len();
+            bytes.reserve(BLOCK_BYTES + 1);
+            let read = self.text.by_ref().take(BLOCK_BYTES as u64).read_to_end(bytes);
+            self.at_end = read.map_err(|error| named(&self.name, &error))? < BLOCK_BYTES;
+            if self.at_end && bytes.last().is_some_and(|&last| last != b'\n') {
+                bytes.push(b'\n');
+            }
+            let first_end = memchr::memchr(b'\n', &bytes[start..]);
+            if first_end.map_or(bytes.len(), |end| start + end) > MAX_LINE_BYTES {
+                let (name, line, limit) = (&self.name, self.next_line, MAX_LINE_BYTES >> 20);
+                let message = format!("{name}:{line}: the line is longer than {limit} MiB");
+                return Err(io::Error::new(io::ErrorKind::InvalidData, message));
+            }
+            if let Some(last_end) = memchr::memrchr(b'\n', &bytes[start..]) {
+                self.unfinished.extend(bytes.drain(start + last_end + 1..));
+                break;
+            }
+        }
+        block.first_line = self.next_line;
+        self.next_line += memchr::memchr_iter(b'\n', bytes).count() as u64;
+        Ok(!bytes.is_empty())
+    }
+}
+
+fn decompress(mut input: impl Read + Send + 'static) -> io::Result<Box<dyn Read + Send>> {
+    let mut magic = Vec::new();
+    input.by_ref().take(4).read_to_end(&mut magic)?;
+    let whole = Cursor::new(magic.clone()).chain(input);
+    Ok(match magic[..] {
+        [0x1f, 0x8b, ..] => Box::new(flate2::read::MultiGzDecoder::new(whole)),
+        // A frame, or the skippable frame that pzstd puts first.
+        [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => {
+            Box::new(zstd::Decoder::new(whole)?)
+        }
+        _ => Box::new(whole),
+    })
+}
+
+fn named(name: &str, error: &io::Error) -> io::Error {
+    io::Error::new(error.kind(), format!("cannot read {name}: {error}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use super::*;
+
+    fn read(input: impl Into<Vec<u8>>) -> io::Result<Vec<Vec<u8>>> {
+        let mut reader = Reader::new("list", Cursor::new(input.into()))?;
+        let (mut block, mut lines) = (Block::default(), Vec::new());
+        while reader.read_block(&mut block)? {
+            for (number, line) in block.lines() {
+                lines.push(line.to_vec());
+                assert_eq!(number, lines.len() as u64);
+            }
+        }
+        Ok(lines)
+    }
+
+    fn gzip(bytes: &[u8]) -> Vec<u8> {
+        let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+        encoder.write_all(bytes).unwrap();
+        encoder.finish().unwrap()
+    }
+
+    #[test]
+    fn every_way_to_save_a_list_gives_the_same_lines() {
+        let units = || "\u{feff}a\r\n\r\né\r\n".encode_utf16();
+        let little_endian: Vec<u8> = units().flat_map(u16::to_le_bytes).collect();
+        for input in [
+            "a\n\né\n".into(),
+            "a\n\né".into(),
+            "\u{feff}a\r\n\r\né\r\n".into(),
+            units().flat_map(u16::to_be_bytes).collect(),
+            gzip(&little_endian),
+            little_endian,
+            [gzip(b"a\n"), gzip("\né".as_bytes())].concat(),
+            zstd::encode_all("a\n\né".as_bytes(), 1).unwrap(),
+        ] {
+            assert_eq!(read(input).unwrap(), ["a", "", "é"].map(str::as_bytes));
+        }
+    }
+
+    #[test]
+    fn short_inputs_and_other_encodings_pass_through() {
+        assert!(read("").unwrap().is_empty());
+        assert!(read("\u{feff}").unwrap().is_empty());
+        assert_eq!(read("x").unwrap(), [b"x"]);
+        assert_eq!(read(b"\xef\xbb\xbfcaf\xe9\n").unwrap(), [b"caf\xe9"]);
+    }
+
+    #[test]
+    fn lines_survive_any_block_boundary() {
+        for first in (BLOCK_BYTES - 6..BLOCK_BYTES + 2).chain([MAX_LINE_BYTES - 1]) {
+            let lines = [vec![b'a'; first], b"bc".to_vec(), vec![b'd'; BLOCK_BYTES - 4]];
+            assert!(read(lines.join(&b"\r\n"[..])).unwrap() == lines, "{first}");
+        }
+    }
+
+    #[test]
+    fn an_overlong_line_and_a_cut_archive_are_errors() {
+        let error = read([&b"a\n"[..], &vec![b'b'; MAX_LINE_BYTES + 1]].concat()).unwrap_err();
+        assert_eq!(error.to_string(), "list:2: the line is longer than 8 MiB");
+        for whole in [gzip(b"a\nb\n"), zstd::encode_all(&b"a\nb\n"[..], 1).unwrap()] {
+            let error = read(&whole[..whole.len() - 2]).unwrap_err();
+            assert!(error.to_string().starts_with("cannot read list: "), "{error}");
+        }
+    }
+}
