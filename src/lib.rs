@@ -7,6 +7,7 @@ pub mod frontier;
 pub mod lines;
 pub mod link;
 pub mod output;
+pub mod parse;
 pub mod practice;
 pub mod seeds;
 pub mod visited;

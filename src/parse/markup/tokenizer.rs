@@ -1,0 +1,288 @@
+//! The state machine. Each step sees a whole window, so only the place in a token, never part of
+//! a name or delimiter, has to be remembered between chunks.
+
+use memchr::{memchr, memchr2};
+
+use super::skip::skip;
+use super::window::{WINDOW, Window, find, find_space_or, lower_case, starts_tag};
+use super::{Handler, Inside};
+
+#[derive(Clone, Copy, Default)]
+enum State {
+    #[default]
+    BetweenTags,
+    Tag(InTag),
+    Comment,
+    BogusComment,
+    Cdata,
+    Text(&'static [u8]),
+    Script(Escape),
+    Plaintext,
+}
+
+#[derive(Clone, Copy)]
+enum InTag {
+    LongTagName,
+    BeforeName,
+    LongName,
+    AfterName,
+    BeforeValue,
+    Quoted(u8),
+    Unquoted,
+}
+
+/// In a script, `<!--` escapes the text, and `<script` after that hides the next `</script`.
+#[derive(Clone, Copy, PartialEq)]
+enum Escape {
+    None,
+    Single,
+    Double,
+}
+
+#[derive(Default)]
+pub struct Tokenizer {
+    state: State,
+    in_start_tag: bool,
+    value_wanted: bool,
+    /// The end of the last chunk, shorter than a window.
+    held: Window,
+    held_len: usize,
+}
+
+impl Tokenizer {
+    pub fn push(&mut self, chunk: &[u8], handler: &mut impl Handler) {
+        let mut joined = [0; 2 * WINDOW];
+        let mut chunk = chunk;
+        if self.held_len > 0 {
+            let (held, added) = (self.held_len, chunk.len().min(WINDOW));
+            joined[..WINDOW].copy_from_slice(&self.held);
+            joined[held..held + added].copy_from_slice(&chunk[..added]);
+            let used = self.run(&joined[..held + added], handler);
+            chunk = match used.checked_sub(held) {
+                Some(used) => &chunk[used..],
+                None => &joined[used..held + added],
+            };
+        }
+        let rest = &chunk[self.run(chunk, handler)..];
+        self.held[..rest.len()].copy_from_slice(rest);
+        self.held_len = rest.len();
+    }
+
+    /// Reads what is held back, as if white space followed.
+    pub fn finish(&mut self, handler: &mut impl Handler) {
+        self.push(&[b' '; WINDOW], handler);
+    }
+
+    /// Returns how many bytes were used; less than a window is left.
+    fn run(&mut self, bytes: &[u8], handler: &mut impl Handler) -> usize {
+        let mut at = 0;
+        let mut skip_from = 0;
+        while let Some(window) = bytes[at..].first_chunk::<WINDOW>() {
+            let rest = &bytes[at..];
+            match self.state {
+                State::BetweenTags => {
+                    if at >= skip_from
+                        && let Some(stops) = handler.stops()
+                    {
+                        let stretch = skip(bytes, at, stops);
+                        (at, skip_from) = (stretch.start, stretch.end + 1);
+                    } else if window[0] == b'<' {
+                        at += self.open(window, handler);
+                    } else {
+                        at += text(rest, find_far(window, rest, b'<'), handler);
+                    }
+                }
+                State::Tag(place) => at += self.tag(place, rest, handler),
+                State::Comment => at += self.comment(window, rest),
+                State::BogusComment if window[0] == b'>' => at += self.enter(State::BetweenTags, 1),
+                State::BogusComment => at += find_far(window, rest, b'>'),
+                State::Cdata if window.starts_with(b"]]>") => {
+                    at += self.enter(State::BetweenTags, 3);
+                }
+                State::Cdata => {
+                    let len = next(rest, b']');
+                    handler.cdata(&rest[..len]);
+                    at += len;
+                }
+                State::Text(name) if starts_tag(window, b"</", name) => {
+                    at += self.open(window, handler);
+                }
+                State::Text(_) => at += text(rest, next(rest, b'<'), handler),
+                State::Script(escape) => at += self.script(escape, window, rest, handler),
+                State::Plaintext => at = bytes.len(),
+            }
+        }
+        at
+    }
+
+    #[inline(always)]
+    fn enter(&mut self, state: State, used: usize) -> usize {
+        self.state = state;
+        used
+    }
+
+    /// Reads what a `<` opens.
+    #[inline(always)]
+    fn open(&mut self, window: &Window, handler: &mut impl Handler) -> usize {
+        let name_start = match window {
+            [_, letter, ..] if letter.is_ascii_alphabetic() => 1,
+            [_, b'/', letter, ..] if letter.is_ascii_alphabetic() => 2,
+            [_, b'!', b'-', b'-', b'>', ..] => return 5,
+            [_, b'!', b'-', b'-', b'-', b'>', ..] => return 6,
+            [_, b'!', b'-', b'-', ..] => return self.enter(State::Comment, 4),
+            _ if window.starts_with(b"<![CDATA[") && handler.allows_cdata() => {
+                return self.enter(State::Cdata, 9);
+            }
+            [_, b'!' | b'?' | b'/', ..] => return self.enter(State::BogusComment, 2),
+            _ => return text(window, 1, handler),
+        };
+        let mut lower = lower_case(window);
+        let name_end = if name_start == 1 {
+            find_space_or(window, [b'/', b'>'])
+        } else {
+            lower[1] = b'<';
+            find_space_or(&lower, [b'/', b'>'])
+        };
+        // A long name is cut at the same length in a start tag and an end tag.
+        let name = &lower[name_start..name_end.min(name_start + WINDOW - 2)];
+        self.in_start_tag = name_start == 1;
+        if self.in_start_tag {
+            handler.start_tag(name);
+        } else {
+            handler.end_tag(name);
+        }
+        let place = if name_end < WINDOW { InTag::BeforeName } else { InTag::LongTagName };
+        self.enter(State::Tag(place), name_end)
+    }
+
+    /// Reads attributes up to the end of the tag or of the last whole window.
+    #[inline(always)]
+    fn tag(&mut self, mut place: InTag, bytes: &[u8], handler: &mut impl Handler) -> usize {
+        let mut rest = bytes;
+        while let Some(window) = rest.first_chunk::<WINDOW>() {
+            let used;
+            (place, used) = match (place, window[0]) {
+                (InTag::BeforeName, b'>') => {
+                    return self.close(false, bytes.len() - rest.len() + 1, handler);
+                }
+                (InTag::BeforeName, b'/') if window[1] == b'>' => {
+                    return self.close(true, bytes.len() - rest.len() + 2, handler);
+                }
+                (InTag::BeforeName, b'/')
+                | (
+                    InTag::BeforeName | InTag::AfterName | InTag::BeforeValue,
+                    b' ' | b'\t' | b'\n' | b'\x0c' | b'\r',
+                ) => (place, 1),
+                (InTag::BeforeName, b'=') => {
+                    self.value_wanted = false;
+                    (InTag::LongName, 1)
+                }
+                (InTag::BeforeName, _) => {
+                    let len = find_space_or(window, [b'/', b'>', b'=']);
+                    self.value_wanted =
+                        self.in_start_tag && handler.attribute(&lower_case(window)[..len]);
+                    match window[len..] {
+                        [b'=', quote @ (b'"' | b'\''), ..] => (InTag::Quoted(quote), len + 2),
+                        _ => (InTag::LongName, len),
+                    }
+                }
+                (InTag::LongTagName, _) => {
+                    run_of(place, InTag::BeforeName, find_space_or(window, [b'/', b'>']))
+                }
+                (InTag::LongName, _) => {
+                    run_of(place, InTag::AfterName, find_space_or(window, [b'/', b'>', b'=']))
+                }
+                (InTag::AfterName, b'=') => (InTag::BeforeValue, 1),
+                (InTag::AfterName, _) => (InTag::BeforeName, 0),
+                (InTag::BeforeValue, quote @ (b'"' | b'\'')) => (InTag::Quoted(quote), 1),
+                (InTag::BeforeValue | InTag::Unquoted, _) => {
+                    let len = find_space_or(window, [b'>']);
+                    if self.value_wanted {
+                        handler.value(&window[..len]);
+                    }
+                    run_of(InTag::Unquoted, InTag::BeforeName, len)
+                }
+                (InTag::Quoted(quote), _) => {
+                    let len = find_far(window, rest, quote);
+                    if self.value_wanted {
+                        handler.value(&rest[..len]);
+                    }
+                    if len < rest.len() { (InTag::BeforeName, len + 1) } else { (place, len) }
+                }
+            };
+            rest = &rest[used..];
+        }
+        self.enter(State::Tag(place), bytes.len() - rest.len())
+    }
+
+    #[inline(always)]
+    fn close(&mut self, self_closing: bool, used: usize, handler: &mut impl Handler) -> usize {
+        let inside =
+            if self.in_start_tag { handler.start_tag_done(self_closing) } else { Inside::Markup };
+        let state = match inside {
+            Inside::Markup => State::BetweenTags,
+            Inside::Text(name) => State::Text(name),
+            Inside::Script => State::Script(Escape::None),
+            Inside::Plaintext => State::Plaintext,
+        };
+        self.enter(state, used)
+    }
+
+    fn comment(&mut self, window: &Window, rest: &[u8]) -> usize {
+        match window {
+            [b'-', b'-', b'>', ..] => self.enter(State::BetweenTags, 3),
+            [b'-', b'-', b'!', b'>', ..] => self.enter(State::BetweenTags, 4),
+            _ => next(rest, b'-'),
+        }
+    }
+
+    fn script(
+        &mut self,
+        escape: Escape,
+        window: &Window,
+        rest: &[u8],
+        handler: &mut impl Handler,
+    ) -> usize {
+        let ends = starts_tag(window, b"</", b"script");
+        match escape {
+            Escape::Double if ends => self.enter(State::Script(Escape::Single), 8),
+            _ if ends => self.open(window, handler),
+            // The dashes are left, as they may also be those of `-->`.
+            Escape::None if window.starts_with(b"<!--") => {
+                self.enter(State::Script(Escape::Single), 2)
+            }
+            Escape::None => next(rest, b'<'),
+            Escape::Single if starts_tag(window, b"<", b"script") => {
+                self.enter(State::Script(Escape::Double), 7)
+            }
+            _ if window.starts_with(b"-->") => self.enter(State::Script(Escape::None), 3),
+            _ => memchr2(b'<', b'-', &rest[1..]).map_or(rest.len(), |at| at + 1),
+        }
+    }
+}
+
+/// Stays in a run of bytes that fills the window, and otherwise goes on to `after`.
+#[inline(always)]
+fn run_of(within: InTag, after: InTag, len: usize) -> (InTag, usize) {
+    (if len == WINDOW { within } else { after }, len)
+}
+
+#[inline(always)]
+fn text(rest: &[u8], len: usize, handler: &mut impl Handler) -> usize {
+    handler.text(&rest[..len]);
+    len
+}
+
+/// The index of `needle` in `rest`, which starts with `window`, or else the length of `rest`.
+#[inline(always)]
+fn find_far(window: &Window, rest: &[u8], needle: u8) -> usize {
+    match find(window, [needle]) {
+        WINDOW => memchr(needle, &rest[WINDOW..]).map_or(rest.len(), |at| at + WINDOW),
+        at => at,
+    }
+}
+
+/// The index of the next `needle` after the first byte, or else the length of `rest`.
+fn next(rest: &[u8], needle: u8) -> usize {
+    memchr(needle, &rest[1..]).map_or(rest.len(), |at| at + 1)
+}

@@ -1,0 +1,33 @@
+//! Reads what servers send: links, charsets, robots.txt, sitemaps and fields. Chunks go in and
+//! values come out, with no I/O.
+//!
+//! Each reader gives the same result wherever its chunks are cut, holds bounded memory and takes
+//! linear time. It hands links to a `sink` as unresolved references with their escapes decoded.
+
+mod charset;
+mod css;
+mod directives;
+mod html;
+mod markup;
+mod reference;
+mod robots;
+#[cfg(test)]
+mod seeded;
+mod sitemap;
+mod sniff;
+
+pub use css::CssScanner;
+pub use directives::{Directives, refresh_target, robots_directives};
+pub use html::{HtmlInfo, HtmlScanner};
+pub use robots::{MAX_ROBOTS_BYTES, Robots, Rule, agent_token};
+pub use sitemap::{SitemapInfo, SitemapReader};
+pub use sniff::{Sniffed, sniff};
+
+/// What a link is expected to lead to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum LinkKind {
+    Page,
+    /// Something that a page needs in order to be shown: an image, script, style, font or medium.
+    Asset,
+    Sitemap,
+}
