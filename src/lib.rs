@@ -1,5 +1,6 @@
 //! A web crawler that loses no page and stays inside one memory limit.
 
+pub mod bloom;
 pub mod config;
 pub mod crawl;
 pub mod fetch;

@@ -1,0 +1,155 @@
+use std::fs::File;
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+use super::{BLOCK_BYTES, Block, RunInfo, SLOTS, home, homes};
+use crate::visited::entry::Entry;
+use crate::visited::{Error, Fingerprint};
+
+/// Blocks this close are fetched in one read: copying the gap is cheaper than another call.
+const SWEEP_GAP: u64 = 4;
+
+/// An open run. No block is used before its checksum is verified.
+pub struct Run {
+    pub info: RunInfo,
+    homes: u64,
+    file: File,
+    path: PathBuf,
+}
+
+impl Run {
+    pub fn open(dir: &Path, info: RunInfo) -> Result<Self, Error> {
+        let path = info.path(dir);
+        let file = File::open(&path).map_err(Error::reading(&path))?;
+        let homes = homes(info.entries);
+        if file.metadata().map_err(Error::io(&path))?.len() != info.bytes() || homes > info.blocks {
+            return Err(Error::Damaged { path });
+        }
+        Ok(Self { info, homes, file, path })
+    }
+
+    /// Answers the fingerprints of `batch` that `wanted` indexes in ascending order, and leaves in
+    /// `wanted` those that this run does not hold.
+    pub fn find(
+        &self,
+        batch: &[Fingerprint],
+        wanted: &mut Vec<u16>,
+        found: &mut [Option<u64>],
+        buffer: &mut [Block],
+    ) -> Result<(), Error> {
+        let home_of = |index: &u16| home(batch[usize::from(*index)], self.homes);
+        let mut loaded = 0..0;
+        for (at, index) in wanted.iter().enumerate() {
+            let fingerprint = batch[usize::from(*index)];
+            for number in home_of(index)..self.info.blocks {
+                if !loaded.contains(&number) {
+                    loaded = sweep(number, wanted[at + 1..].iter().map(home_of), buffer.len());
+                    self.read(number, &mut buffer[..(loaded.end - number) as usize])?;
+                }
+                let block = &buffer[(number - loaded.start) as usize];
+                self.verify(block, number)?;
+                let slot = block.entries.partition_point(|entry| entry.rank() < fingerprint.rank());
+                if let Some(entry) = block.entries.get(slot) {
+                    found[usize::from(*index)] = entry.value_for(fingerprint);
+                    break;
+                }
+            }
+        }
+        wanted.retain(|&index| found[usize::from(index)].is_none());
+        Ok(())
+    }
+
+    /// Asks the system to start reading the blocks of `fingerprints`, so that the disk works on
+    /// them all at once.
+    pub fn read_ahead(&self, fingerprints: impl Iterator<Item = Fingerprint>) {
+        for offset in fingerprints.map(|each| home(each, self.homes) * BLOCK_BYTES as u64) {
+            #[cfg(target_os = "linux")]
+            let _ = rustix::fs::fadvise(
+                &self.file,
+                offset,
+                std::num::NonZero::new(BLOCK_BYTES as u64),
+                rustix::fs::Advice::WillNeed,
+            );
+            let _ = offset;
+        }
+    }
+
+    fn read(&self, first: u64, blocks: &mut [Block]) -> Result<(), Error> {
+        self.file
+            .read_exact_at(bytemuck::cast_slice_mut(blocks), first * BLOCK_BYTES as u64)
+            .map_err(Error::reading(&self.path))
+    }
+
+    fn verify(&self, block: &Block, number: u64) -> Result<(), Error> {
+        if block.checksum == block.expected_checksum(self.info.id, number) {
+            Ok(())
+        } else {
+            Err(self.damaged())
+        }
+    }
+
+    fn damaged(&self) -> Error {
+        Error::Damaged { path: self.path.clone() }
+    }
+}
+
+/// The blocks to read for `first`: at most `limit`, reaching over the `upcoming` ones that are near.
+fn sweep(first: u64, upcoming: impl Iterator<Item = u64>, limit: usize) -> Range<u64> {
+    let mut last = first;
+    for next in upcoming {
+        if next > last + SWEEP_GAP || next >= first + limit as u64 {
+            break;
+        }
+        last = last.max(next);
+    }
+    first..last + 1
+}
+
+/// Reads a whole run in order.
+pub struct Cursor<'a> {
+    run: &'a Run,
+    buffer: &'a mut [Block],
+    /// The blocks of `buffer` that are still to come, the current one first.
+    unread: Range<usize>,
+    slot: usize,
+    next_block: u64,
+    entries: u64,
+}
+
+impl<'a> Cursor<'a> {
+    pub fn new(run: &'a Run, buffer: &'a mut [Block]) -> Self {
+        Self { run, buffer, unread: 0..0, slot: 0, next_block: 0, entries: 0 }
+    }
+
+    /// The next entry, or an empty one at the end.
+    #[inline]
+    pub fn advance(&mut self) -> Result<Entry, Error> {
+        while !self.unread.is_empty() || self.refill()? {
+            let entries = &self.buffer[self.unread.start].entries;
+            if self.slot < SLOTS && !entries[self.slot].is_empty() {
+                self.slot += 1;
+                self.entries += 1;
+                return Ok(entries[self.slot - 1]);
+            }
+            self.unread.start += 1;
+            self.slot = 0;
+        }
+        Ok(Entry::EMPTY)
+    }
+
+    #[inline(never)]
+    fn refill(&mut self) -> Result<bool, Error> {
+        let count = (self.run.info.blocks - self.next_block).min(self.buffer.len() as u64) as usize;
+        if count == 0 && self.entries != self.run.info.entries {
+            return Err(self.run.damaged());
+        }
+        self.run.read(self.next_block, &mut self.buffer[..count])?;
+        for block in &self.buffer[..count] {
+            self.run.verify(block, self.next_block)?;
+            self.next_block += 1;
+        }
+        self.unread = 0..count;
+        Ok(count > 0)
+    }
+}
