@@ -7,6 +7,7 @@
 mod charset;
 mod css;
 mod directives;
+mod extract;
 mod html;
 mod markup;
 mod reference;
@@ -18,6 +19,7 @@ mod sniff;
 
 pub use css::CssScanner;
 pub use directives::{Directives, refresh_target, robots_directives};
+pub use extract::{Content, ExtractError, Extracted, Extractor, Field, SelectorError};
 pub use html::{HtmlInfo, HtmlScanner};
 pub use robots::{MAX_ROBOTS_BYTES, Robots, Rule, agent_token};
 pub use sitemap::{SitemapInfo, SitemapReader};

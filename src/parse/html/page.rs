@@ -261,6 +261,10 @@ impl Handler for PageHandler<'_> {
         }
     }
 
+    fn cdata(&mut self, piece: &[u8]) {
+        self.text(piece);
+    }
+
     #[inline]
     fn text(&mut self, piece: &[u8]) {
         let page = &mut *self.page;

@@ -18,8 +18,8 @@ pub enum Inside {
     Plaintext,
 }
 
-/// Receives tokens. Names come in lower case, cut to about 30 bytes; text and values come in pieces,
-/// with their entities as written.
+/// Receives tokens. Names come in lower case; text and values come in pieces, with their entities
+/// as written.
 pub trait Handler {
     /// The start tags that matter for now, if other tags and the text between may go unreported.
     fn stops(&self) -> Option<&'static Stops> {
@@ -32,12 +32,24 @@ pub trait Handler {
     fn start_tag(&mut self, name: &[u8]);
     /// Returns whether the attribute's value is wanted.
     fn attribute(&mut self, name: &[u8]) -> bool;
+    /// More of the last tag or attribute name, which came cut if it was over 29 bytes long.
+    fn more_name(&mut self, _piece: &[u8]) {}
     fn value(&mut self, piece: &[u8]);
     /// The `>` of a start tag.
     fn start_tag_done(&mut self, self_closing: bool) -> Inside;
     fn end_tag(&mut self, _name: &[u8]) {}
+    /// The `>` of an end tag.
+    fn end_tag_done(&mut self) {}
     fn text(&mut self, _piece: &[u8]) {}
+    /// The start of a comment, doctype or CDATA section.
+    fn declaration(&mut self) {}
+    /// Passes a CDATA section on as text, with its `&` escaped.
     fn cdata(&mut self, piece: &[u8]) {
-        self.text(piece);
+        for part in piece.split_inclusive(|&byte| byte == b'&') {
+            self.text(part);
+            if part.ends_with(b"&") {
+                self.text(b"amp;");
+            }
+        }
     }
 }

@@ -109,7 +109,7 @@ impl Tokenizer {
                 }
                 State::Text(_) => at += text(rest, next(rest, b'<'), handler),
                 State::Script(escape) => at += self.script(escape, window, rest, handler),
-                State::Plaintext => at = bytes.len(),
+                State::Plaintext => at += text(rest, rest.len(), handler),
             }
         }
         at
@@ -127,13 +127,7 @@ impl Tokenizer {
         let name_start = match window {
             [_, letter, ..] if letter.is_ascii_alphabetic() => 1,
             [_, b'/', letter, ..] if letter.is_ascii_alphabetic() => 2,
-            [_, b'!', b'-', b'-', b'>', ..] => return 5,
-            [_, b'!', b'-', b'-', b'-', b'>', ..] => return 6,
-            [_, b'!', b'-', b'-', ..] => return self.enter(State::Comment, 4),
-            _ if window.starts_with(b"<![CDATA[") && handler.allows_cdata() => {
-                return self.enter(State::Cdata, 9);
-            }
-            [_, b'!' | b'?' | b'/', ..] => return self.enter(State::BogusComment, 2),
+            [_, b'!' | b'?' | b'/', ..] => return self.declaration(window, handler),
             _ => return text(window, 1, handler),
         };
         let mut lower = lower_case(window);
@@ -144,15 +138,29 @@ impl Tokenizer {
             find_space_or(&lower, [b'/', b'>'])
         };
         // A long name is cut at the same length in a start tag and an end tag.
-        let name = &lower[name_start..name_end.min(name_start + WINDOW - 2)];
+        let cut = name_end.min(name_start + WINDOW - 2);
+        let name = &lower[name_start..cut];
         self.in_start_tag = name_start == 1;
         if self.in_start_tag {
             handler.start_tag(name);
         } else {
             handler.end_tag(name);
         }
-        let place = if name_end < WINDOW { InTag::BeforeName } else { InTag::LongTagName };
-        self.enter(State::Tag(place), name_end)
+        let place = if name.len() < WINDOW - 2 { InTag::BeforeName } else { InTag::LongTagName };
+        self.enter(State::Tag(place), cut)
+    }
+
+    fn declaration(&mut self, window: &Window, handler: &mut impl Handler) -> usize {
+        handler.declaration();
+        match window {
+            [_, b'!', b'-', b'-', b'>', ..] => 5,
+            [_, b'!', b'-', b'-', b'-', b'>', ..] => 6,
+            [_, b'!', b'-', b'-', ..] => self.enter(State::Comment, 4),
+            _ if window.starts_with(b"<![CDATA[") && handler.allows_cdata() => {
+                self.enter(State::Cdata, 9)
+            }
+            _ => self.enter(State::BogusComment, 2),
+        }
     }
 
     /// Reads attributes up to the end of the tag or of the last whole window.
@@ -174,7 +182,7 @@ impl Tokenizer {
                     b' ' | b'\t' | b'\n' | b'\x0c' | b'\r',
                 ) => (place, 1),
                 (InTag::BeforeName, b'=') => {
-                    self.value_wanted = false;
+                    self.value_wanted = self.in_start_tag && handler.attribute(b"=");
                     (InTag::LongName, 1)
                 }
                 (InTag::BeforeName, _) => {
@@ -187,10 +195,16 @@ impl Tokenizer {
                     }
                 }
                 (InTag::LongTagName, _) => {
-                    run_of(place, InTag::BeforeName, find_space_or(window, [b'/', b'>']))
+                    let len = find_space_or(window, [b'/', b'>']);
+                    handler.more_name(&lower_case(window)[..len]);
+                    run_of(place, InTag::BeforeName, len)
                 }
                 (InTag::LongName, _) => {
-                    run_of(place, InTag::AfterName, find_space_or(window, [b'/', b'>', b'=']))
+                    let len = find_space_or(window, [b'/', b'>', b'=']);
+                    if self.in_start_tag {
+                        handler.more_name(&lower_case(window)[..len]);
+                    }
+                    run_of(place, InTag::AfterName, len)
                 }
                 (InTag::AfterName, b'=') => (InTag::BeforeValue, 1),
                 (InTag::AfterName, _) => (InTag::BeforeName, 0),
@@ -217,8 +231,12 @@ impl Tokenizer {
 
     #[inline(always)]
     fn close(&mut self, self_closing: bool, used: usize, handler: &mut impl Handler) -> usize {
-        let inside =
-            if self.in_start_tag { handler.start_tag_done(self_closing) } else { Inside::Markup };
+        let inside = if self.in_start_tag {
+            handler.start_tag_done(self_closing)
+        } else {
+            handler.end_tag_done();
+            Inside::Markup
+        };
         let state = match inside {
             Inside::Markup => State::BetweenTags,
             Inside::Text(name) => State::Text(name),
@@ -244,9 +262,9 @@ impl Tokenizer {
         handler: &mut impl Handler,
     ) -> usize {
         let ends = starts_tag(window, b"</", b"script");
-        match escape {
+        let len = match escape {
             Escape::Double if ends => self.enter(State::Script(Escape::Single), 8),
-            _ if ends => self.open(window, handler),
+            _ if ends => return self.open(window, handler),
             // The dashes are left, as they may also be those of `-->`.
             Escape::None if window.starts_with(b"<!--") => {
                 self.enter(State::Script(Escape::Single), 2)
@@ -257,7 +275,8 @@ impl Tokenizer {
             }
             _ if window.starts_with(b"-->") => self.enter(State::Script(Escape::None), 3),
             _ => memchr2(b'<', b'-', &rest[1..]).map_or(rest.len(), |at| at + 1),
-        }
+        };
+        text(rest, len, handler)
     }
 }
 

@@ -144,13 +144,4 @@ impl Handler for XmlHandler<'_> {
             Element::AtomLink | Element::Other => {}
         }
     }
-
-    fn cdata(&mut self, piece: &[u8]) {
-        for part in piece.split_inclusive(|&byte| byte == b'&') {
-            self.text(part);
-            if part.ends_with(b"&") {
-                self.text(b"amp;");
-            }
-        }
-    }
 }

@@ -8,7 +8,7 @@ use proptest::prelude::*;
 use scraper::{Html, Selector};
 
 use super::{LinkKind, of_kind, scan_in};
-use crate::parse::seeded::{config, soup};
+use crate::parse::seeded::{FOREIGN, TEXT_ELEMENTS, TOKENS, config, soup};
 
 /// Sets, because the tree builder repeats misnested anchors.
 fn assert_agrees(html: &str, chunk_size: usize, name: &str) {
@@ -42,19 +42,6 @@ fn assert_agrees(html: &str, chunk_size: usize, name: &str) {
         }
     }
 }
-
-const TOKENS: &str = "<a href=|<A\nHREF = |<a/href=\"|<area href='|<a href=1>|<a href='2'>|<a |<p |\
-    <span class=\"|<i x='| y=| href=|\"|\"|'|'|>|>|>|\">|'>|/>|/|=| |\t|\x0b|<|</|</p |</a>|<!|<?|3|é|\
-    \0|&amp;|&copy|&#x41|-|<!--|-->|--!>|<![CDATA[|]]>|<!DOCTYPE |<b>|\
-    a-name-that-is-longer-than-one-window|<a-name-that-is-longer-than-one-window |\
-    some text that is long enough to carry a quote or a tag into the next block";
-const TEXT_ELEMENTS: &str = "<script>|<SCRIPT |</script>|</script |</scripts>|<!--|-->|-|>|<|\
-    <style>|</style>|<title>|</TITLE>|<textarea>|</textarea>|<xmp>|</xmp>|<iframe src=f>|</iframe>|\
-    <noembed>|</noembed>|<script/>|<a href=1>|<a href=2>|<a href=3>|<a href=\"|\"|é &lt; |\
-    some text that is long enough to carry a quote or a tag into the next block";
-const FOREIGN: &str = "<svg>|<svg/>|</svg>|<math></math>|<g></g>|<br>|<style/><a href=1></a></style>|\
-    <title><a href=2></a></title>|<script><a href=3></a></script>|<![CDATA[><a href=4></a>]]>|\
-    <svg><foreignObject><xmp><a href=5></xmp></foreignObject>|<math><mi><xmp><a href=6></xmp></mi></math>";
 
 proptest! {
     #![proptest_config(config(3000))]
