@@ -57,13 +57,10 @@ fn merge(
     let (reading, writing) = buffer.split_at_mut(share * runs.len());
     let entries = runs.iter().map(|run| run.info.entries).sum();
     let mut writer = RunWriter::create(dir, durability, entries, writing)?;
-    let mut cursors: Vec<_> = runs
-        .iter()
-        .zip(reading.chunks_mut(share))
-        .map(|(run, part)| Cursor::new(run, part))
-        .collect();
-    let mut heads = cursors.iter_mut().map(Cursor::advance).collect::<Result<Vec<_>, _>>()?;
-    let mut ranks: Vec<_> = heads.iter().map(|head| head.rank()).collect();
+    let cursors =
+        runs.iter().zip(reading.chunks_mut(share)).map(|(run, part)| Cursor::new(run, part));
+    let mut cursors = cursors.collect::<Result<Vec<_>, _>>()?;
+    let mut ranks: Vec<_> = cursors.iter().map(|cursor| cursor.head().rank()).collect();
     for _ in 0..entries {
         if cancelled.load(Ordering::Relaxed) {
             return Ok(None);
@@ -73,10 +70,10 @@ fn merge(
         for (input, &rank) in ranks.iter().enumerate().skip(1) {
             least = std::hint::select_unpredictable(rank < least.1, (input, rank), least);
         }
-        let input = least.0;
-        writer.push(&heads[input])?;
-        heads[input] = cursors[input].advance()?;
-        ranks[input] = heads[input].rank();
+        let cursor = &mut cursors[least.0];
+        writer.push(cursor.head())?;
+        cursor.advance()?;
+        ranks[least.0] = cursor.head().rank();
     }
     writer.finish().map(Some)
 }

@@ -106,11 +106,10 @@ impl Store {
     /// Reads and verifies every run.
     pub fn scan(&mut self, mut visit: impl FnMut(Fingerprint)) -> Result<(), Error> {
         for run in &self.runs {
-            let mut cursor = Cursor::new(run, &mut self.buffer);
-            while let entry = cursor.advance()?
-                && !entry.is_empty()
-            {
-                visit(entry.fingerprint());
+            let mut cursor = Cursor::new(run, &mut self.buffer)?;
+            while !cursor.head().is_empty() {
+                visit(cursor.head().fingerprint());
+                cursor.advance()?;
             }
         }
         Ok(())

@@ -62,18 +62,20 @@ impl Table {
     }
 
     #[inline]
-    fn insert(&mut self, mut entry: Entry) -> Option<u64> {
-        let mut at = self.position(entry.fingerprint());
+    fn insert(&mut self, entry: Entry) -> Option<u64> {
+        let at = self.position(entry.fingerprint());
         let slots = &mut *self.slots;
         if let Some(value) = slots[at].value_for(entry.fingerprint()) {
             return Some(value);
         }
-        while !entry.is_empty() {
-            std::mem::swap(&mut entry, &mut slots[at]);
-            at += 1;
+        let mut free = at;
+        while !slots[free].is_empty() {
+            free += 1;
         }
+        slots.copy_within(at..free, at + 1);
+        slots[at] = entry;
         self.len += 1;
-        if at == slots.len() {
+        if free + 1 == slots.len() {
             self.lengthen_tail();
         }
         None

@@ -3,8 +3,8 @@ use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use super::{BLOCK_BYTES, Block, RunInfo, SLOTS, home, homes};
-use crate::visited::entry::Entry;
+use super::{BLOCK_BYTES, Block, RunInfo, home, homes};
+use crate::visited::entry::{ENTRY_BYTES, Entry};
 use crate::visited::{Error, Fingerprint};
 
 /// Blocks this close are fetched in one read: copying the gap is cheaper than another call.
@@ -109,47 +109,56 @@ fn sweep(first: u64, upcoming: impl Iterator<Item = u64>, limit: usize) -> Range
 /// Reads a whole run in order.
 pub struct Cursor<'a> {
     run: &'a Run,
+    /// Blocks as they are read; then their entries, moved together at the front.
     buffer: &'a mut [Block],
-    /// The blocks of `buffer` that are still to come, the current one first.
+    /// The bytes of `buffer` that hold the entries still to come, the head first.
     unread: Range<usize>,
-    slot: usize,
     next_block: u64,
     entries: u64,
 }
 
 impl<'a> Cursor<'a> {
-    pub fn new(run: &'a Run, buffer: &'a mut [Block]) -> Self {
-        Self { run, buffer, unread: 0..0, slot: 0, next_block: 0, entries: 0 }
+    pub fn new(run: &'a Run, buffer: &'a mut [Block]) -> Result<Self, Error> {
+        let mut cursor = Self { run, buffer, unread: 0..0, next_block: 0, entries: 0 };
+        cursor.refill()?;
+        Ok(cursor)
     }
 
-    /// The next entry, or an empty one at the end.
+    /// The current entry, or an empty one at the end.
     #[inline]
-    pub fn advance(&mut self) -> Result<Entry, Error> {
-        while !self.unread.is_empty() || self.refill()? {
-            let entries = &self.buffer[self.unread.start].entries;
-            if self.slot < SLOTS && !entries[self.slot].is_empty() {
-                self.slot += 1;
-                self.entries += 1;
-                return Ok(entries[self.slot - 1]);
-            }
-            self.unread.start += 1;
-            self.slot = 0;
-        }
-        Ok(Entry::EMPTY)
+    pub fn head(&self) -> &Entry {
+        let bytes: &[u8] = bytemuck::cast_slice(self.buffer);
+        bytemuck::from_bytes(&bytes[self.unread.start..][..ENTRY_BYTES])
+    }
+
+    #[inline]
+    pub fn advance(&mut self) -> Result<(), Error> {
+        self.unread.start += ENTRY_BYTES;
+        if self.unread.is_empty() { self.refill() } else { Ok(()) }
     }
 
     #[inline(never)]
-    fn refill(&mut self) -> Result<bool, Error> {
-        let count = (self.run.info.blocks - self.next_block).min(self.buffer.len() as u64) as usize;
-        if count == 0 && self.entries != self.run.info.entries {
-            return Err(self.run.damaged());
+    fn refill(&mut self) -> Result<(), Error> {
+        self.unread = 0..0;
+        while self.unread.is_empty() {
+            let count = self.buffer.len().min((self.run.info.blocks - self.next_block) as usize);
+            if count == 0 {
+                self.buffer[0].entries[0] = Entry::EMPTY;
+                let whole = self.entries == self.run.info.entries;
+                return if whole { Ok(()) } else { Err(self.run.damaged()) };
+            }
+            self.run.read(self.next_block, &mut self.buffer[..count])?;
+            for index in 0..count {
+                self.run.verify(&self.buffer[index], self.next_block)?;
+                self.next_block += 1;
+                let entries = self.buffer[index].entries.partition_point(|entry| !entry.is_empty());
+                let (start, length) = (index * BLOCK_BYTES, entries * ENTRY_BYTES);
+                let bytes: &mut [u8] = bytemuck::cast_slice_mut(self.buffer);
+                bytes.copy_within(start..start + length, self.unread.end);
+                self.unread.end += length;
+                self.entries += entries as u64;
+            }
         }
-        self.run.read(self.next_block, &mut self.buffer[..count])?;
-        for block in &self.buffer[..count] {
-            self.run.verify(block, self.next_block)?;
-            self.next_block += 1;
-        }
-        self.unread = 0..count;
-        Ok(count > 0)
+        Ok(())
     }
 }
