@@ -61,9 +61,16 @@ fn best_of<T>(runs: usize, mut work: impl FnMut() -> T) -> f64 {
     (0..runs).map(time).fold(f64::INFINITY, f64::min)
 }
 
-/// MB a second. Each page is timed by itself, so it is in the cache, as one just received is.
+/// MB a second, from each page's best time in five passes over the site. A page is copied just
+/// before it is timed, so it is in the cache, as one just received is.
 fn speed<T>(pages: &[Vec<u8>], work: impl Fn(&[u8]) -> T) -> f64 {
-    let seconds: f64 = pages.iter().map(|page| best_of(3, || work(page))).sum();
+    let mut times = vec![f64::INFINITY; pages.len()];
+    for _ in 0..5 {
+        for (page, time) in pages.iter().cloned().zip(&mut times) {
+            *time = time.min(best_of(1, || work(&page)));
+        }
+    }
+    let seconds: f64 = times.iter().sum();
     pages.iter().map(Vec::len).sum::<usize>() as f64 / seconds / 1e6
 }
 
@@ -202,8 +209,12 @@ const PEAK_BYTES: usize = 2_000_000;
 fn memory() {
     let dense = [
         "<p class=c>x",
+        "<p class=a>",
         "<p class=c>some words",
-        "<br>xxxxx",
+        "<br>xx",
+        "<br>xx\u{1}",
+        "<p>12345678",
+        "<b>1</b><i>2</i> 3456789",
         "<a href=x>some words</a>",
         "<li><i>some</i> words",
         "<tr><td>1234<td>5678",

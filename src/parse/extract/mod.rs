@@ -41,7 +41,7 @@ pub struct Extractor {
 }
 
 /// Bytes allowed for each byte of a page, in its tree and in each kind of output.
-const TREE_BYTES: usize = 32;
+const TREE_BYTES: usize = 44;
 const OUTPUT_BYTES: usize = 4;
 /// A page is allowed as much as if it were this much longer, so small pages may be dense.
 const SLACK: usize = 32 * 1024;
@@ -53,16 +53,16 @@ impl Extractor {
 
     /// The most memory that `extract` uses for a page of this length, its result included.
     pub fn memory_for(&self, html_len: u64) -> u64 {
-        // Decoding can triple a page, and its text is copied on the way into the tree.
+        // Decoding can triple a page, and a text is copied twice on the way into the tree.
         const DECODED: usize = 3;
-        const PARSED: usize = 4 * DECODED + TREE_BYTES;
+        const PARSED: usize = 3 * DECODED + TREE_BYTES;
         let fields = if self.pickers.is_empty() { 0 } else { 2 * OUTPUT_BYTES };
         let per_byte = match self.content {
             Content::None if fields == 0 => 0,
             Content::Html if fields == 0 => DECODED,
             Content::None | Content::Html => PARSED,
             Content::Text => PARSED + OUTPUT_BYTES,
-            Content::Markdown => PARSED + 4 * OUTPUT_BYTES,
+            Content::Markdown => PARSED + 2 * OUTPUT_BYTES,
         };
         html_len.saturating_add(SLACK as u64).saturating_mul((per_byte + fields) as u64)
     }

@@ -49,6 +49,21 @@ fn markdown_has_absolute_links_and_no_live_markup() {
 }
 
 #[test]
+fn a_self_closed_script_hides_nothing_in_xhtml() {
+    for start in ["<?xml version='1.0'?>", "<html xmlns='http://www.w3.org/1999/xhtml'>"] {
+        assert_eq!(content(Content::Text, &format!("{start}<script/><p>&lt;")).unwrap(), "<");
+    }
+}
+
+#[test]
+fn a_large_table_of_small_numbers_is_within_the_limits() {
+    let html = format!("<table>{}", "<tr>\n<td>1</td>\n<td>2</td>\n</tr>\n".repeat(20_000));
+    for kind in [Content::Text, Content::Markdown] {
+        assert_eq!(content(kind, &html).unwrap().matches('2').count(), 20_000);
+    }
+}
+
+#[test]
 fn html_is_decoded_and_otherwise_untouched() {
     let extractor = Extractor::new(Content::Html, &[]).unwrap();
     let html = "<div>".repeat(5000) + "мир";

@@ -12,17 +12,18 @@ use html5ever::tokenizer::states::RawKind;
 use html5ever::tokenizer::{Doctype, Tag, TagKind, Token, TokenSink, TokenSinkResult};
 use html5ever::tree_builder::{Tracer, TreeBuilder, TreeBuilderOpts, TreeSink};
 use html5ever::{Attribute, LocalName, QualName, local_name, ns};
-use scraper::{Html, HtmlTreeSink};
+use scraper::{Html, HtmlTreeSink, Node};
 
 use super::{Budget, ExtractError, MAX_DEPTH};
-use crate::parse::markup::{Handler, Inside, Tokenizer};
+use crate::parse::markup::{Handler, Inside, Tokenizer, XHTML_NAMESPACE};
 use crate::parse::reference::TextDecoder;
 
 const MAX_ATTRIBUTES: usize = 512;
 /// Trees count their text in 32 bits.
 const MAX_SOURCE_BYTES: usize = 1 << 30;
-/// What a node and an attribute take, with the allocator's overhead.
-const NODE_BYTES: usize = 144;
+/// A node has five links to others.
+const NODE_BYTES: usize = size_of::<Node>() + 5 * size_of::<NodeId>();
+/// With the allocator's overhead.
 const ATTRIBUTE_BYTES: usize = 64;
 /// Open elements are counted once in this many start tags.
 const DEPTH_CHECK_INTERVAL: usize = 64;
@@ -36,6 +37,7 @@ pub fn parse(source: &str, budget: Budget) -> Result<Html, ExtractError> {
         return Err(ExtractError::TooLarge);
     }
     let mut feeder = Feeder::new(budget);
+    feeder.xhtml = source.starts_with("<?xml");
     // Without a doctype, a table does not close the paragraph around it.
     if source.as_bytes().windows(9).take(1024).any(|word| word.eq_ignore_ascii_case(b"<!doctype")) {
         feeder
@@ -56,6 +58,8 @@ struct Feeder {
     start_tags: usize,
     /// Those of every `html` and `body` tag, which the builder merges.
     merged_attributes: usize,
+    /// The page is written as XML, where `<script/>` is a whole element.
+    xhtml: bool,
     decoder: TextDecoder,
     // The token being read.
     text: Vec<u8>,
@@ -76,6 +80,7 @@ impl Feeder {
             nodes: 0,
             start_tags: 0,
             merged_attributes: 0,
+            xhtml: false,
             decoder: TextDecoder::default(),
             text: Vec::new(),
             has_entities: true,
@@ -137,6 +142,7 @@ impl Feeder {
         if self.has_entities {
             text = htmlize::unescape(text);
         }
+        self.outcome = self.outcome.and(self.budget.spend(text.len()));
         self.send(Token::CharacterTokens((*text).into()));
         drop(text);
         bytes.clear();
@@ -162,6 +168,8 @@ impl Feeder {
         self.end_attribute();
         let name = local(&self.tag_name);
         if matches!(name, local_name!("html") | local_name!("body")) {
+            self.xhtml |=
+                self.attributes.iter().any(|attribute| &*attribute.value == XHTML_NAMESPACE);
             self.merged_attributes += self.attributes.len();
             self.require(self.merged_attributes <= MAX_ATTRIBUTES, ExtractError::TooLarge);
         }
@@ -232,6 +240,10 @@ impl Handler for Feeder {
                 | TokenSinkResult::RawData(RawKind::Rawtext | RawKind::ScriptData)
         );
         match result {
+            TokenSinkResult::RawData(_) if self_closing && self.xhtml => {
+                self.end_tag_done();
+                Inside::Markup
+            }
             TokenSinkResult::RawData(_) => {
                 let name = TEXT_ELEMENTS.iter().find(|name| name.as_bytes() == self.tag_name);
                 name.map_or(Inside::Script, |name| Inside::Text(name.as_bytes()))

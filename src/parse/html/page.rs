@@ -5,7 +5,7 @@ use super::links::{Links, Syntax};
 use super::tag::{Attribute, Element, PAGE_STOPS, Tag};
 use super::{HtmlInfo, Sink};
 use crate::parse::css::CssUrls;
-use crate::parse::markup::{Handler, Inside, Stops};
+use crate::parse::markup::{Handler, Inside, Stops, XHTML_NAMESPACE};
 use crate::parse::reference::TextDecoder;
 use crate::parse::{Directives, LinkKind, robots_directives};
 
@@ -98,7 +98,7 @@ impl Page {
             Element::Frame | Element::Iframe => self.report(Attribute::Src, PAGE, sink),
             Element::Base if self.base.is_none() => self.base = copy(Attribute::Href),
             Element::Html if self.lang.is_none() => {
-                self.xhtml |= self.tag.is(Attribute::Xmlns, "http://www.w3.org/1999/xhtml");
+                self.xhtml |= self.tag.is(Attribute::Xmlns, XHTML_NAMESPACE);
                 self.lang = copy(Attribute::Lang).or_else(|| copy(Attribute::XmlLang));
             }
             Element::Link => self.read_link(sink),

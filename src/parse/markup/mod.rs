@@ -7,6 +7,8 @@ mod window;
 pub use skip::Stops;
 pub use tokenizer::Tokenizer;
 
+pub const XHTML_NAMESPACE: &str = "http://www.w3.org/1999/xhtml";
+
 /// How the content of an element is read.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Inside {

@@ -4,7 +4,8 @@
 //! quoted value. It can stand in one only if the last such quote before it follows `=` or white
 //! space. So nothing needs tokenizing until a `>` of that kind, or a start tag that matters.
 
-use wide::u8x64;
+use fearless_simd::prelude::*;
+use fearless_simd::u8x64;
 
 const BLOCK: usize = 64;
 /// How many bytes after `<` tell whether a tag may matter.
@@ -52,23 +53,22 @@ pub struct Stretch {
 
 /// Skips from `start`, a position between tags.
 #[inline(always)]
-pub fn skip(bytes: &[u8], mut start: usize, stops: &Stops) -> Stretch {
+pub fn skip(simd: impl Simd, bytes: &[u8], mut start: usize, stops: &Stops) -> Stretch {
     let mut at = start;
     let (mut double, mut single) = (OpenQuote::default(), OpenQuote::default());
     let mut last_lead = 0;
     while let Some(block) = bytes[at..].first_chunk::<{ BLOCK + PREFIX + 1 }>() {
-        let load = |offset: usize| u8x64::from(std::array::from_fn(|index| block[offset + index]));
-        let here = load(0);
-        let is = |byte| here.simd_eq(u8x64::splat(byte));
-        let closes = is(b'>').to_bitmask();
-        let leads = (is(b'=') | here.min(u8x64::splat(b' ')).simd_eq(here)).to_bitmask();
+        let here = u8x64::from_slice(simd, &block[..BLOCK]);
+        let next = u8x64::from_slice(simd, &block[1..=BLOCK]);
+        let closes = here.simd_eq(b'>').to_bitmask();
+        let leads = (here.simd_eq(b'=') | here.simd_le(b' ')).to_bitmask();
         let after_lead = leads << 1 | last_lead;
         last_lead = leads >> 63;
-        let mut events = double.doubtful(is(b'"').to_bitmask(), after_lead, closes)
-            | single.doubtful(is(b'\'').to_bitmask(), after_lead, closes);
+        let mut events = double.doubtful(here.simd_eq(b'"').to_bitmask(), after_lead, closes)
+            | single.doubtful(here.simd_eq(b'\'').to_bitmask(), after_lead, closes);
 
         // Testing a fixed number of tags costs less than a mispredicted loop over them.
-        let mut opens = (is(b'<') & !load(1).simd_eq(u8x64::splat(b'/'))).to_bitmask();
+        let mut opens = (here.simd_eq(b'<') & !next.simd_eq(b'/')).to_bitmask();
         loop {
             for _ in 0..3 {
                 let others = opens & opens.wrapping_sub(1);

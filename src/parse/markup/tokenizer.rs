@@ -1,6 +1,7 @@
 //! The state machine. Each step sees a whole window, so only the place in a token, never part of
 //! a name or delimiter, has to be remembered between chunks.
 
+use fearless_simd::{Level, Simd, dispatch};
 use memchr::{memchr, memchr2};
 
 use super::skip::skip;
@@ -75,27 +76,29 @@ impl Tokenizer {
 
     /// Returns how many bytes were used; less than a window is left.
     fn run(&mut self, bytes: &[u8], handler: &mut impl Handler) -> usize {
+        // Not `dispatch!`, which would compile the tokenizer for every generation of x86.
+        #[cfg(target_arch = "x86_64")]
+        if let Some(simd) = Level::new().as_avx2() {
+            return simd.vectorize(
+                #[inline(always)]
+                || self.run_with(simd, bytes, handler),
+            );
+        }
+        dispatch!(Level::baseline(), simd => self.run_with(simd, bytes, handler))
+    }
+
+    #[inline(always)]
+    fn run_with(&mut self, simd: impl Simd, bytes: &[u8], handler: &mut impl Handler) -> usize {
         let mut at = 0;
         let mut skip_from = 0;
         while let Some(window) = bytes[at..].first_chunk::<WINDOW>() {
             let rest = &bytes[at..];
             match self.state {
-                State::BetweenTags => {
-                    if at >= skip_from
-                        && let Some(stops) = handler.stops()
-                    {
-                        let stretch = skip(bytes, at, stops);
-                        (at, skip_from) = (stretch.start, stretch.end + 1);
-                    } else if window[0] == b'<' {
-                        at += self.open(window, handler);
-                    } else {
-                        at += text(rest, find_far(window, rest, b'<'), handler);
-                    }
-                }
-                State::Tag(place) => at += self.tag(place, rest, handler),
+                State::BetweenTags => at = self.markup(simd, bytes, at, &mut skip_from, handler),
+                State::Tag(place) => at += self.tag(simd, place, rest, handler),
                 State::Comment => at += self.comment(window, rest),
                 State::BogusComment if window[0] == b'>' => at += self.enter(State::BetweenTags, 1),
-                State::BogusComment => at += find_far(window, rest, b'>'),
+                State::BogusComment => at += find(simd, rest, b'>'),
                 State::Cdata if window.starts_with(b"]]>") => {
                     at += self.enter(State::BetweenTags, 3);
                 }
@@ -105,11 +108,38 @@ impl Tokenizer {
                     at += len;
                 }
                 State::Text(name) if starts_tag(window, b"</", name) => {
-                    at += self.open(window, handler);
+                    at += self.open(simd, window, handler);
                 }
                 State::Text(_) => at += text(rest, next(rest, b'<'), handler),
-                State::Script(escape) => at += self.script(escape, window, rest, handler),
+                State::Script(escape) => at += self.script(simd, escape, window, rest, handler),
                 State::Plaintext => at += text(rest, rest.len(), handler),
+            }
+        }
+        at
+    }
+
+    /// Reads text and whole tags for as long as nothing else comes, and returns the new position.
+    #[inline(always)]
+    fn markup(
+        &mut self,
+        simd: impl Simd,
+        bytes: &[u8],
+        mut at: usize,
+        skip_from: &mut usize,
+        handler: &mut impl Handler,
+    ) -> usize {
+        while let State::BetweenTags = self.state {
+            if at >= *skip_from
+                && let Some(stops) = handler.stops()
+            {
+                let stretch = skip(simd, bytes, at, stops);
+                (at, *skip_from) = (stretch.start, stretch.end + 1);
+            }
+            at += text(&bytes[at..], find(simd, &bytes[at..], b'<'), handler);
+            let Some(window) = bytes[at..].first_chunk() else { break };
+            at += self.open(simd, window, handler);
+            if let State::Tag(place) = self.state {
+                at += self.tag(simd, place, &bytes[at..], handler);
             }
         }
         at
@@ -123,19 +153,19 @@ impl Tokenizer {
 
     /// Reads what a `<` opens.
     #[inline(always)]
-    fn open(&mut self, window: &Window, handler: &mut impl Handler) -> usize {
+    fn open(&mut self, simd: impl Simd, window: &Window, handler: &mut impl Handler) -> usize {
         let name_start = match window {
             [_, letter, ..] if letter.is_ascii_alphabetic() => 1,
             [_, b'/', letter, ..] if letter.is_ascii_alphabetic() => 2,
             [_, b'!' | b'?' | b'/', ..] => return self.declaration(window, handler),
             _ => return text(window, 1, handler),
         };
-        let mut lower = lower_case(window);
+        let mut lower = lower_case(simd, window);
         let name_end = if name_start == 1 {
-            find_space_or(window, [b'/', b'>'])
+            find_space_or(simd, window, [b'/', b'>'])
         } else {
             lower[1] = b'<';
-            find_space_or(&lower, [b'/', b'>'])
+            find_space_or(simd, &lower, [b'/', b'>'])
         };
         // A long name is cut at the same length in a start tag and an end tag.
         let cut = name_end.min(name_start + WINDOW - 2);
@@ -165,8 +195,20 @@ impl Tokenizer {
 
     /// Reads attributes up to the end of the tag or of the last whole window.
     #[inline(always)]
-    fn tag(&mut self, mut place: InTag, bytes: &[u8], handler: &mut impl Handler) -> usize {
+    fn tag(
+        &mut self,
+        simd: impl Simd,
+        mut place: InTag,
+        bytes: &[u8],
+        handler: &mut impl Handler,
+    ) -> usize {
         let mut rest = bytes;
+        if let InTag::BeforeName = place {
+            (place, rest) = self.usual_attributes(simd, rest, handler);
+            if let (InTag::BeforeName, [b'>', ..]) = (place, rest) {
+                return self.close(false, bytes.len() - rest.len() + 1, handler);
+            }
+        }
         while let Some(window) = rest.first_chunk::<WINDOW>() {
             let used;
             (place, used) = match (place, window[0]) {
@@ -186,23 +228,17 @@ impl Tokenizer {
                     (InTag::LongName, 1)
                 }
                 (InTag::BeforeName, _) => {
-                    let len = find_space_or(window, [b'/', b'>', b'=']);
-                    self.value_wanted =
-                        self.in_start_tag && handler.attribute(&lower_case(window)[..len]);
-                    match window[len..] {
-                        [b'=', quote @ (b'"' | b'\''), ..] => (InTag::Quoted(quote), len + 2),
-                        _ => (InTag::LongName, len),
-                    }
+                    (InTag::LongName, self.attribute_name(simd, window, handler))
                 }
                 (InTag::LongTagName, _) => {
-                    let len = find_space_or(window, [b'/', b'>']);
-                    handler.more_name(&lower_case(window)[..len]);
+                    let len = find_space_or(simd, window, [b'/', b'>']);
+                    handler.more_name(&lower_case(simd, window)[..len]);
                     run_of(place, InTag::BeforeName, len)
                 }
                 (InTag::LongName, _) => {
-                    let len = find_space_or(window, [b'/', b'>', b'=']);
+                    let len = find_space_or(simd, window, [b'/', b'>', b'=']);
                     if self.in_start_tag {
-                        handler.more_name(&lower_case(window)[..len]);
+                        handler.more_name(&lower_case(simd, window)[..len]);
                     }
                     run_of(place, InTag::AfterName, len)
                 }
@@ -210,23 +246,67 @@ impl Tokenizer {
                 (InTag::AfterName, _) => (InTag::BeforeName, 0),
                 (InTag::BeforeValue, quote @ (b'"' | b'\'')) => (InTag::Quoted(quote), 1),
                 (InTag::BeforeValue | InTag::Unquoted, _) => {
-                    let len = find_space_or(window, [b'>']);
+                    let len = find_space_or(simd, window, [b'>']);
                     if self.value_wanted {
                         handler.value(&window[..len]);
                     }
                     run_of(InTag::Unquoted, InTag::BeforeName, len)
                 }
-                (InTag::Quoted(quote), _) => {
-                    let len = find_far(window, rest, quote);
-                    if self.value_wanted {
-                        handler.value(&rest[..len]);
-                    }
-                    if len < rest.len() { (InTag::BeforeName, len + 1) } else { (place, len) }
-                }
+                (InTag::Quoted(quote), _) => self.quoted(simd, quote, rest, handler),
             };
             rest = &rest[used..];
         }
         self.enter(State::Tag(place), bytes.len() - rest.len())
+    }
+
+    /// Reads attributes written as ` name="value"`, without the cost of choosing among states.
+    #[inline(always)]
+    fn usual_attributes<'a>(
+        &mut self,
+        simd: impl Simd,
+        mut rest: &'a [u8],
+        handler: &mut impl Handler,
+    ) -> (InTag, &'a [u8]) {
+        while let [b' ', name @ ..] = rest
+            && let Some(window @ [b'a'..=b'z', ..]) = name.first_chunk::<WINDOW>()
+        {
+            rest = &name[self.attribute_name(simd, window, handler)..];
+            let [b'=', b'"', value @ ..] = rest else { return (InTag::LongName, rest) };
+            let (place, used) = self.quoted(simd, b'"', value, handler);
+            rest = &value[used..];
+            if let InTag::Quoted(_) = place {
+                return (place, rest);
+            }
+        }
+        (InTag::BeforeName, rest)
+    }
+
+    #[inline(always)]
+    fn attribute_name(
+        &mut self,
+        simd: impl Simd,
+        window: &Window,
+        handler: &mut impl Handler,
+    ) -> usize {
+        let len = find_space_or(simd, window, [b'/', b'>', b'=']);
+        self.value_wanted =
+            self.in_start_tag && handler.attribute(&lower_case(simd, window)[..len]);
+        len
+    }
+
+    #[inline(always)]
+    fn quoted(
+        &self,
+        simd: impl Simd,
+        quote: u8,
+        rest: &[u8],
+        handler: &mut impl Handler,
+    ) -> (InTag, usize) {
+        let len = find(simd, rest, quote);
+        if self.value_wanted {
+            handler.value(&rest[..len]);
+        }
+        if len < rest.len() { (InTag::BeforeName, len + 1) } else { (InTag::Quoted(quote), len) }
     }
 
     #[inline(always)]
@@ -254,8 +334,10 @@ impl Tokenizer {
         }
     }
 
+    #[inline(always)]
     fn script(
         &mut self,
+        simd: impl Simd,
         escape: Escape,
         window: &Window,
         rest: &[u8],
@@ -264,7 +346,7 @@ impl Tokenizer {
         let ends = starts_tag(window, b"</", b"script");
         let len = match escape {
             Escape::Double if ends => self.enter(State::Script(Escape::Single), 8),
-            _ if ends => return self.open(window, handler),
+            _ if ends => return self.open(simd, window, handler),
             // The dashes are left, as they may also be those of `-->`.
             Escape::None if window.starts_with(b"<!--") => {
                 self.enter(State::Script(Escape::Single), 2)
@@ -290,15 +372,6 @@ fn run_of(within: InTag, after: InTag, len: usize) -> (InTag, usize) {
 fn text(rest: &[u8], len: usize, handler: &mut impl Handler) -> usize {
     handler.text(&rest[..len]);
     len
-}
-
-/// The index of `needle` in `rest`, which starts with `window`, or else the length of `rest`.
-#[inline(always)]
-fn find_far(window: &Window, rest: &[u8], needle: u8) -> usize {
-    match find(window, [needle]) {
-        WINDOW => memchr(needle, &rest[WINDOW..]).map_or(rest.len(), |at| at + WINDOW),
-        at => at,
-    }
 }
 
 /// The index of the next `needle` after the first byte, or else the length of `rest`.

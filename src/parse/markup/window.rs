@@ -1,43 +1,53 @@
 //! The bytes that the tokenizer may look at in one step, searched as vectors.
 
-use wide::u8x32;
+use fearless_simd::prelude::*;
+use fearless_simd::{mask8x32, u8x32};
 
 pub const WINDOW: usize = 32;
 
 pub type Window = [u8; WINDOW];
 
 #[inline(always)]
-fn equal(bytes: u8x32, byte: u8) -> u8x32 {
-    bytes.simd_eq(u8x32::splat(byte))
+fn within<S: Simd>(bytes: u8x32<S>, first: u8, last: u8) -> mask8x32<S> {
+    (bytes - first).simd_le(last - first)
 }
 
 #[inline(always)]
-fn within(bytes: u8x32, first: u8, last: u8) -> u8x32 {
-    let offset = bytes - u8x32::splat(first);
-    offset.min(u8x32::splat(last - first)).simd_eq(offset)
+fn first<S: Simd>(hits: mask8x32<S>) -> usize {
+    (hits.to_bitmask() as u32).trailing_zeros() as usize
 }
 
-/// The index of the first of `needles`, or `WINDOW`.
+/// The index of `needle` in `bytes`, or else their length. It is expected to be near.
 #[inline(always)]
-pub fn find<const N: usize>(window: &Window, needles: [u8; N]) -> usize {
-    let bytes = u8x32::from(*window);
-    let hits = needles.iter().fold(u8x32::splat(0), |hits, &needle| hits | equal(bytes, needle));
-    hits.to_bitmask().trailing_zeros() as usize
+pub fn find(simd: impl Simd, bytes: &[u8], needle: u8) -> usize {
+    let mut at = 0;
+    while at < 8 * WINDOW
+        && let Some(window) = bytes[at..].first_chunk()
+    {
+        let found = first(u8x32::load_array(simd, *window).simd_eq(needle));
+        at += found;
+        if found < WINDOW {
+            return at;
+        }
+    }
+    memchr::memchr(needle, &bytes[at..]).map_or(bytes.len(), |found| at + found)
 }
 
 /// The index of the first white space or one of `needles`, or `WINDOW`.
 #[inline(always)]
-pub fn find_space_or<const N: usize>(window: &Window, needles: [u8; N]) -> usize {
-    let bytes = u8x32::from(*window);
-    let spaces = (within(bytes, b'\t', b'\r') ^ equal(bytes, 0x0b)) | equal(bytes, b' ');
-    let hits = needles.iter().fold(spaces, |hits, &needle| hits | equal(bytes, needle));
-    hits.to_bitmask().trailing_zeros() as usize
+pub fn find_space_or<const N: usize>(simd: impl Simd, window: &Window, needles: [u8; N]) -> usize {
+    let bytes = u8x32::load_array(simd, *window);
+    let mut hits = (within(bytes, b'\t', b'\r') ^ bytes.simd_eq(0x0b)) | bytes.simd_eq(b' ');
+    for needle in needles {
+        hits |= bytes.simd_eq(needle);
+    }
+    first(hits)
 }
 
 #[inline(always)]
-pub fn lower_case(window: &Window) -> Window {
-    let bytes = u8x32::from(*window);
-    (bytes | (within(bytes, b'A', b'Z') & u8x32::splat(0x20))).to_array()
+pub fn lower_case(simd: impl Simd, window: &Window) -> Window {
+    let bytes = u8x32::load_array(simd, *window);
+    within(bytes, b'A', b'Z').select(bytes | 0x20, bytes).to_array()
 }
 
 /// Whether the window starts with `opening` and then the whole tag name `name`.
