@@ -33,3 +33,9 @@ pub enum LinkKind {
     Asset,
     Sitemap,
 }
+
+// Readers are held across awaits, and one extractor serves every worker.
+const _: () = {
+    const fn sendable<T: Send>() {}
+    sendable::<(HtmlScanner, CssScanner, SitemapReader, Robots, Extractor, &Extractor)>();
+};
