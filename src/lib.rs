@@ -11,4 +11,5 @@ pub mod output;
 pub mod parse;
 pub mod practice;
 pub mod seeds;
+mod store;
 pub mod visited;

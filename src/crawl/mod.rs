@@ -1,7 +1,32 @@
 //! The loop that joins the visited set, the frontier, the fetchers and the outputs.
+//!
+//! One thread owns the crawl's state, a `Partition`, and runs the `Engine` over it. Worker threads
+//! fetch and parse, and hand back each page with its links as one message, so nothing is locked
+//! for a link.
 
+mod budget;
+mod directory;
+mod engine;
+mod error;
+mod handle;
+mod job;
+mod logins;
+pub(crate) mod manifest;
 mod options;
+mod partition;
+mod rules;
+mod run;
+mod seed_feed;
 mod stats;
+mod stream;
+pub(crate) mod timeline;
+mod worker;
 
+pub use budget::visited_memory;
+pub use directory::{read_stats, set_aside};
+pub use error::Error;
+pub use handle::Handle;
 pub use options::{HostOptions, MIN_MEMORY_LIMIT, Options, Seed, Seeds};
+pub use run::Crawl;
 pub use stats::{DownHost, Limiter, Progress, SeedRedirect, Stats, Status, Summary, UrlCounts};
+pub use stream::PageStream;

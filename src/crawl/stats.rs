@@ -56,6 +56,8 @@ pub struct Stats {
     /// Time spent crawling.
     pub elapsed_ms: u64,
     pub seeds: u64,
+    /// Every seed that the crawl was given has been read and saved.
+    pub seeds_loaded: bool,
     pub urls: UrlCounts,
     /// Skipped URLs by reason code.
     pub reasons: BTreeMap<String, u64>,

@@ -1,5 +1,25 @@
 //! The HTTP client, the address guard, body limits and retry policy.
 
+mod client;
+mod connection;
+mod cookies;
+mod decode;
+mod failure;
+mod guard;
 mod options;
+mod pool;
+mod resolve;
+mod response;
+mod retry;
+mod tls;
 
+pub(crate) use client::{Client, Limits, Network, Request, SMALL_BODY};
+pub(crate) use decode::{Coding, Decoder};
+pub use failure::ErrorCode;
+pub(crate) use failure::Failure;
+pub(crate) use guard::{Guard, literal_addresses};
 pub use options::{FetchOptions, Secret};
+pub use resolve::Resolver;
+pub(crate) use resolve::{has_route, system_resolver};
+pub(crate) use response::Response;
+pub(crate) use retry::{back_off, is_retryable, retry_after};

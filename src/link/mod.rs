@@ -2,6 +2,12 @@
 
 mod identity;
 mod options;
+mod parts;
+mod reason;
+mod scope;
 
 pub use identity::Identity;
 pub use options::{ScopeOptions, StayIn};
+pub(crate) use parts::{Parts, crawlable};
+pub use reason::Reason;
+pub(crate) use scope::{Discovery, Role, Scope, Via};

@@ -1,5 +1,15 @@
-//! What a crawl writes for its user: page records and the WARC archive.
+//! What a crawl writes for its user: page records, the WARC archive and the list of links.
 
+mod archive;
+mod capture;
+mod links;
 mod options;
+mod outputs;
+mod page;
+mod pages;
 
+pub(crate) use capture::Exchange;
 pub use options::{Content, Field, OutputOptions};
+pub(crate) use outputs::{OutputMark, Outputs};
+pub use page::Page;
+pub(crate) use pages::{PageFiles, PageWriter};

@@ -3,3 +3,5 @@
 mod conformance;
 mod conformance_robots;
 mod practice;
+mod support;
+mod whole_web;

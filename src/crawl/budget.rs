@@ -1,0 +1,143 @@
+//! Divides `memory_limit` and the open-file limit among everything that could grow.
+
+use std::num::NonZeroUsize;
+
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+use super::Options;
+use crate::fetch::Limits;
+use crate::output::Content;
+
+const KIB: u64 = 1 << 10;
+const MIB: u64 = 1 << 20;
+
+/// Code, stacks, certificates and file buffers.
+const FIXED: u64 = 16 * MIB;
+/// A request with a small body: its connection, decompressor, scanner and links.
+const REQUEST: u64 = 192 * KIB;
+/// What a large body adds: two full read buffers in the HTTP library, and a full spool of links.
+const LARGE_BODY: u64 = 1280 * KIB;
+/// A host in the frontier, with its queue's blocks.
+const HOST: u64 = 1280;
+/// A ledger change, in the two generations that can wait at once.
+const PENDING_SLOT: u64 = 192;
+/// The crawl's own files, the visited sets' runs, the runtimes and the resolver.
+const OWN_FILES: u64 = 96;
+/// Temporary files that one large body can have open.
+const SPOOL_FILES: u64 = 3;
+
+/// The most that a spool keeps in memory.
+pub const SPOOL: usize = 256 << 10;
+
+/// Each part's share. Together they leave an eighth of the limit for the allocator's waste.
+#[derive(Clone, Copy, Debug)]
+pub struct Budget {
+    pub threads: usize,
+    /// Requests in flight.
+    pub workers: usize,
+    pub network: Limits,
+    /// For each thread.
+    pub link_cache_bytes: usize,
+    /// For extraction and for large decompression windows.
+    pub heavy_bytes: u64,
+    pub visited_bytes: u64,
+    pub hosts: usize,
+    pub parked_index_bytes: u64,
+    pub robots_bytes: usize,
+    pub seed_scope_bytes: u64,
+    /// Ledger changes that force a checkpoint.
+    pub pending_slots: usize,
+}
+
+fn percent(memory_limit: u64, share: u64) -> u64 {
+    (memory_limit - memory_limit / 8).saturating_sub(FIXED) / 100 * share
+}
+
+/// The visited set's share of `memory_limit`, in a crawl that extracts nothing.
+pub fn visited_memory(memory_limit: u64) -> u64 {
+    percent(memory_limit, 32)
+}
+
+impl Budget {
+    pub fn new(options: &Options) -> Self {
+        Self::with(
+            options,
+            std::thread::available_parallelism().map_or(1, NonZeroUsize::get),
+            open_files(),
+        )
+    }
+
+    fn with(options: &Options, cores: usize, files: u64) -> Self {
+        let share = |share| percent(options.memory_limit, share);
+        let output = &options.output;
+        let extracts = output.content != Content::None || !output.extract.is_empty();
+        let (visited, requests, heavy) = if extracts { (16, 22, 36) } else { (32, 38, 4) };
+        let kept = u64::from(extracts) + 2 * u64::from(output.warc);
+        let request = REQUEST + kept * 48 * KIB;
+        let large_body = LARGE_BODY + kept * SPOOL as u64;
+
+        let files = files.saturating_sub(OWN_FILES).max(8);
+        let workers = (options.fetch.workers as u64).min(share(requests) * 2 / 3 / request);
+        let workers = workers.min(files / 2).max(1);
+        let large_bodies = (share(requests).saturating_sub(workers * request) / large_body)
+            .min(files / 4 / SPOOL_FILES)
+            .clamp(1, workers);
+        let idle_connections = files.saturating_sub(workers + large_bodies * SPOOL_FILES);
+        let threads =
+            (cores as u64).min(workers).min(options.memory_limit / (32 * MIB)).clamp(1, 32);
+        Self {
+            threads: threads as usize,
+            workers: workers as usize,
+            network: Limits {
+                large_bodies: large_bodies as usize,
+                idle_connections: (idle_connections * 3 / 4 / threads) as usize,
+                idle_bytes: share(7) / threads,
+                cookie_bytes: share(1) as usize,
+            },
+            link_cache_bytes: (share(3) / threads).min(3 * MIB) as usize,
+            heavy_bytes: share(heavy),
+            visited_bytes: share(visited),
+            hosts: (share(8) / HOST) as usize,
+            parked_index_bytes: share(1),
+            robots_bytes: share(1) as usize,
+            seed_scope_bytes: share(2),
+            pending_slots: (share(3) / PENDING_SLOT).min(128 << 10) as usize,
+        }
+    }
+}
+
+/// The descriptors that the process may have, after asking for as many as are of use.
+fn open_files() -> u64 {
+    const ENOUGH: u64 = 10_240;
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    let (current, wanted) = (current.unwrap_or(u64::MAX), maximum.unwrap_or(ENOUGH).min(ENOUGH));
+    let raise = || setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), maximum }).is_ok();
+    if current < wanted && raise() { wanted } else { current.min(1 << 20) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_shares_fit_the_limits() {
+        for (limit, files) in [(64 * MIB, 256), (128 * MIB, 1024), (1024 * MIB, 20_000)] {
+            for content in [Content::None, Content::Markdown] {
+                let mut options = Options { memory_limit: limit, ..Options::new("") };
+                (options.fetch.workers, options.output.content) = (100_000, content);
+                let b = Budget::with(&options, 64, files);
+                let (threads, large) = (b.threads as u64, b.network.large_bodies as u64);
+                let fetching = b.workers as u64 * REQUEST + large * LARGE_BODY + b.heavy_bytes;
+                let per_thread = b.network.idle_bytes + b.link_cache_bytes as u64;
+                let sets = b.visited_bytes + b.parked_index_bytes + b.seed_scope_bytes;
+                let tables = b.hosts as u64 * HOST + b.pending_slots as u64 * PENDING_SLOT;
+                let caches = (b.robots_bytes + b.network.cookie_bytes) as u64;
+                let all = FIXED + fetching + threads * per_thread + sets + tables + caches;
+                assert!(all <= limit - limit / 8, "{all} of {limit}");
+                let sockets = b.workers as u64 + threads * b.network.idle_connections as u64;
+                assert!(OWN_FILES + sockets + large * SPOOL_FILES <= files);
+                assert!(b.parked_index_bytes >= crate::visited::MIN_MEMORY);
+            }
+        }
+    }
+}

@@ -1,0 +1,65 @@
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::Sender;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use super::job::Event;
+use super::{Progress, Stats};
+
+/// Watches or stops a crawl from any thread.
+#[derive(Clone)]
+pub struct Handle {
+    shared: Arc<Shared>,
+}
+
+struct Shared {
+    stopping: AtomicBool,
+    progress: Mutex<Progress>,
+    stats: Mutex<Stats>,
+    /// Reaches the engine while it sleeps.
+    waker: Mutex<Option<Sender<Event>>>,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Handle {
+    pub(super) fn new(stats: Stats) -> Self {
+        let progress = Mutex::new(Progress { urls: stats.urls, ..Progress::default() });
+        let (stopping, waker) = Default::default();
+        Self { shared: Arc::new(Shared { stopping, progress, stats: Mutex::new(stats), waker }) }
+    }
+
+    /// Asks the crawl to save its state and return. It does so within about a second.
+    pub fn stop(&self) {
+        self.shared.stopping.store(true, Ordering::SeqCst);
+        if let Some(waker) = &*lock(&self.shared.waker) {
+            _ = waker.send(Event::Wake);
+        }
+    }
+
+    pub fn progress(&self) -> Progress {
+        *lock(&self.shared.progress)
+    }
+
+    /// The statistics as of the latest checkpoint.
+    pub fn stats(&self) -> Stats {
+        lock(&self.shared.stats).clone()
+    }
+
+    pub(super) fn is_stopping(&self) -> bool {
+        self.shared.stopping.load(Ordering::SeqCst)
+    }
+
+    pub(super) fn wake_through(&self, waker: Sender<Event>) {
+        *lock(&self.shared.waker) = Some(waker);
+    }
+
+    pub(super) fn set_progress(&self, progress: Progress) {
+        *lock(&self.shared.progress) = progress;
+    }
+
+    pub(super) fn set_stats(&self, stats: &Stats) {
+        lock(&self.shared.stats).clone_from(stats);
+    }
+}

@@ -1,0 +1,124 @@
+//! The messages between the thread that owns the state and the workers.
+
+use std::io;
+use std::net::IpAddr;
+use std::time::{Duration, Instant};
+
+use tokio::sync::OwnedSemaphorePermit;
+
+use super::Error;
+use crate::fetch::{Failure, Request};
+use crate::frontier::{HostId, Lane};
+use crate::link::{Role, Via};
+use crate::output::Page;
+use crate::parse::Robots;
+use crate::store::{Slot, Spool};
+use crate::visited::Fingerprint;
+
+/// A URL's progress between its first request and its record.
+#[derive(Debug, Default)]
+pub struct Task {
+    pub number: u64,
+    pub failures: u32,
+    /// It counts toward `max_pages_per_host` already.
+    pub is_counted: bool,
+    /// Where redirects that lead back into their own chain have got to, and in how many hops.
+    pub detour: Option<(String, u32)>,
+    /// Its retries ran out. It fails with this once its host is known to be up.
+    pub doom: Option<Box<Failure>>,
+}
+
+/// A request for robots.txt, which redirects may have led to another host.
+#[derive(Debug)]
+pub struct RobotsErrand {
+    /// The host whose rules these are.
+    pub owner: HostId,
+    /// The owner's scheme and authority.
+    pub origin: String,
+    pub url: String,
+    pub redirects: u32,
+    pub failures: u32,
+}
+
+/// A URL to fetch.
+#[derive(Debug)]
+pub struct Order {
+    pub task: Task,
+    pub slot: Slot,
+    pub role: Role,
+    pub via: Via,
+    /// The record so far.
+    pub page: Page,
+    /// A 429 or 5xx is the answer, since no retry is left.
+    pub is_last_attempt: bool,
+}
+
+/// A request, and what the schedule needs to hear of it.
+#[derive(Debug)]
+pub struct Call {
+    pub host: HostId,
+    pub request: Request,
+    /// Send [`Event::Arrived`], since the host's next request need not wait for this one's end.
+    pub report_arrival: bool,
+}
+
+#[derive(Debug)]
+pub enum Job {
+    Resolve { host: HostId, name: String },
+    Robots(Call, RobotsErrand),
+    Page(Call, Box<Order>),
+}
+
+/// The end of a [`Call`].
+#[derive(Debug)]
+pub struct Ended {
+    pub host: HostId,
+    pub lane: Lane,
+    /// By when the server had seen the request, unless [`Event::Arrived`] said so.
+    pub arrived: Option<Instant>,
+    pub status: Option<u16>,
+    /// The address that answered.
+    pub peer: Option<IpAddr>,
+    /// The pause that a 429 or 5xx asked for.
+    pub retry_after: Option<Duration>,
+}
+
+#[derive(Debug)]
+pub enum RobotsAnswer {
+    Rules(Robots),
+    Moved(String),
+}
+
+/// What a response gave, beside its record.
+#[derive(Debug, Default)]
+pub struct Harvest {
+    /// See [`super::worker::links`].
+    pub links: Option<Spool>,
+    /// Links left out because this thread has handed them in before.
+    pub repeats: u64,
+    /// The fingerprint of the record's `redirect_to`.
+    pub redirect: Option<Fingerprint>,
+    /// Finished WARC records.
+    pub capture: Option<Spool>,
+    /// Pays for the record's content until it is written.
+    pub memory: Option<OwnedSemaphorePermit>,
+}
+
+#[derive(Debug)]
+pub enum Outcome {
+    Resolved(HostId, io::Result<Vec<IpAddr>>),
+    Robots(Ended, RobotsErrand, Result<RobotsAnswer, Failure>),
+    Page(Ended, Box<Order>, Result<Harvest, Failure>),
+}
+
+#[derive(Debug)]
+#[expect(clippy::large_enum_variant, reason = "nearly every event is the large one")]
+pub enum Event {
+    /// Each job ends in exactly one of these.
+    Done(Outcome),
+    Arrived(HostId, Instant),
+    Fatal(Error),
+    /// The check of the stored crawl has failed.
+    Unsound,
+    Wake,
+}

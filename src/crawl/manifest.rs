@@ -1,0 +1,145 @@
+//! What a checkpoint says about a crawl.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Error, Options, Stats};
+use crate::output::{Content, Field, OutputMark};
+use crate::store::{self, Manifests, RegisterMark};
+use crate::visited::Snapshot;
+
+/// The directory of the crawler's own files.
+pub fn state_dir(dir: &Path) -> PathBuf {
+    dir.join("state")
+}
+
+/// The directory of the visited set's runs.
+pub fn visited_dir(dir: &Path) -> PathBuf {
+    state_dir(dir).join("visited")
+}
+
+/// Settings that what is already stored depends on, under their configuration keys.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Fixed {
+    #[serde(rename = "scope.ignore_params")]
+    pub ignore_params: Vec<String>,
+    /// Assets can be turned off later, but not on: pages read without them would lack theirs.
+    #[serde(rename = "scope.assets")]
+    pub assets: bool,
+    #[serde(rename = "output.content")]
+    pub content: Content,
+    #[serde(rename = "output.save_links")]
+    pub save_links: bool,
+    #[serde(rename = "output.warc")]
+    pub warc: bool,
+    #[serde(rename = "output.compress")]
+    pub compress: bool,
+    pub extract: Vec<Field>,
+}
+
+impl Fixed {
+    pub fn of(options: &Options) -> Self {
+        let mut fixed = Self {
+            ignore_params: options.scope.ignore_params.clone(),
+            assets: options.assets(),
+            content: options.output.content,
+            save_links: options.output.save_links,
+            warc: options.output.warc,
+            compress: options.output.compress,
+            extract: options.output.extract.clone(),
+        };
+        fixed.ignore_params.sort();
+        fixed.extract.sort_by(|one, other| one.name.cmp(&other.name));
+        fixed
+    }
+
+    /// Refuses, by name, a change from `self` to `given` that the stored crawl cannot honour.
+    pub fn allow(&self, given: &Self, dir: &Path) -> Result<(), Error> {
+        let by_key = |fixed: &Self| -> BTreeMap<String, Value> {
+            serde_json::to_value(fixed).and_then(serde_json::from_value).unwrap_or_default()
+        };
+        let stored = by_key(&Self { assets: self.assets && given.assets, ..self.clone() });
+        match stored.into_iter().zip(by_key(given).into_values()).find(|((_, old), new)| old != new)
+        {
+            None => Ok(()),
+            Some(((key, stored), given)) => Err(Error::FixedSetting {
+                dir: dir.to_owned(),
+                key,
+                stored: stored.to_string(),
+                given: given.to_string(),
+            }),
+        }
+    }
+}
+
+/// How far the removal of records whose URLs were queued again has come.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Rewrite {
+    #[default]
+    None,
+    Needed,
+    /// The new page files are whole in `state/staged`, and the manifest describes them.
+    Staged,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Manifest {
+    /// Seeds every fingerprint of this crawl.
+    pub hash_seed: u64,
+    pub fixed: Fixed,
+    /// A hash of the settings under which every stored URL was judged, if they all were.
+    pub judged_under: Option<u64>,
+    /// Every seed's site has been asked for its sitemaps, or will be when it is first visited.
+    pub sitemaps: bool,
+    pub rewrite: Rewrite,
+    pub register: RegisterMark,
+    pub visited: Snapshot,
+    pub outputs: OutputMark,
+    pub seeds_bytes: u64,
+    pub timeline_bytes: u64,
+    pub stats: Stats,
+}
+
+/// A manifest as found on disk.
+pub struct Found {
+    pub manifest: Manifest,
+    /// A newer one may have been lost.
+    pub may_be_behind: bool,
+}
+
+impl Manifest {
+    /// Reads the latest manifest of the crawl in `dir`, if it has one.
+    pub fn open(dir: &Path) -> Result<(Manifests, Option<Found>), Error> {
+        let state = state_dir(dir);
+        let damaged = |detail: String| store::Error::Damaged { path: state.clone(), detail };
+        let (files, latest) = Manifests::open(&state)?;
+        let Some(latest) = latest else {
+            if state.join("journal").exists() && state.join("lock").exists() {
+                return Err(damaged("neither of its manifests can be read".into()).into());
+            }
+            return Ok((files, None));
+        };
+        let manifest = serde_json::from_slice(&latest.body).map_err(|e| damaged(e.to_string()))?;
+        Ok((files, Some(Found { manifest, may_be_behind: latest.other_lost })))
+    }
+
+    /// The latest manifest of a crawl that must be there.
+    pub fn read(dir: &Path) -> Result<Self, Error> {
+        let found = if state_dir(dir).is_dir() { Self::open(dir)?.1 } else { None };
+        found.map(|found| found.manifest).ok_or_else(|| Error::NoCrawl { dir: dir.to_owned() })
+    }
+
+    pub fn to_bytes(&self) -> Vec<u8> {
+        serde_json::to_vec(self).expect("a manifest is plain data")
+    }
+
+    /// Disowns the ledger and the visited set, so that opening the crawl rebuilds them.
+    pub fn forget_derived(&mut self) {
+        self.register = self.register.without_ledger();
+        self.visited = Snapshot::default();
+    }
+}

@@ -1,0 +1,126 @@
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::Partition;
+use crate::crawl::manifest::Manifest;
+use crate::crawl::{Error, Stats, Status};
+use crate::store::{Checkpoint, Checkpointer, Manifests, Unsynced};
+use crate::visited::Snapshot;
+
+/// A checkpoint waits for the one before, so a kill undoes at most twice this much work.
+const INTERVAL: Duration = Duration::from_millis(400);
+
+/// When and what was last saved.
+pub struct Saving {
+    checkpointer: Checkpointer,
+    /// The visited set's snapshot in the checkpoint that is under way.
+    under_way: Option<Snapshot>,
+    last: Duration,
+    /// The manifest as this run found it, while the run has changed nothing.
+    untouched: Option<Vec<u8>>,
+    /// The crawl's time, less this run's.
+    earlier_ms: i64,
+}
+
+impl Saving {
+    pub fn new(files: Manifests, manifest: &Manifest, now: Duration) -> Self {
+        Self {
+            checkpointer: Checkpointer::new(files),
+            under_way: None,
+            last: now,
+            untouched: Some(manifest.to_bytes()),
+            earlier_ms: manifest.stats.elapsed_ms as i64 - now.as_millis() as i64,
+        }
+    }
+}
+
+/// Whether a checkpoint vouches for the ledger and the visited set.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Derived {
+    Sound,
+    Damaged,
+}
+
+impl Partition {
+    fn has_unsaved_work(&self) -> bool {
+        self.register.journal().len() != self.manifest.register.journal_bytes
+    }
+
+    /// Begins a checkpoint if it is time, or if too many changes wait in memory. Returns when to
+    /// ask again.
+    pub fn checkpoint_if_due(&mut self) -> Result<Option<Duration>, Error> {
+        if !self.has_unsaved_work() {
+            return Ok(None);
+        }
+        let due = self.saving.last + INTERVAL;
+        if self.rules.started.elapsed() < due
+            && self.register.pending() < self.rules.budget.pending_slots
+        {
+            return Ok(Some(due));
+        }
+        self.begin_checkpoint(Status::Running, Derived::Sound).map(|()| None)
+    }
+
+    fn begin_checkpoint(&mut self, status: Status, derived: Derived) -> Result<(), Error> {
+        self.await_checkpoint()?;
+        let (manifest, now) = (&mut self.manifest, self.rules.started.elapsed());
+        if derived == Derived::Sound {
+            manifest.visited = self.visited.snapshot()?;
+            self.saving.under_way = Some(manifest.visited.clone());
+        }
+        let stats = &mut manifest.stats;
+        stats.status = status;
+        stats.updated_at = Timestamp::now();
+        stats.elapsed_ms = (self.saving.earlier_ms + now.as_millis() as i64) as u64;
+        stats.visited = self.visited.stats();
+        let mut unsynced = Unsynced::default();
+        manifest.register = self.register.mark(&mut unsynced)?;
+        manifest.outputs = self.outputs.mark(&mut unsynced)?;
+        manifest.seeds_bytes = self.seed_scope.mark(&mut unsynced)?;
+        manifest.timeline_bytes = self.timeline.mark(&manifest.stats, &mut unsynced)?;
+        if derived == Derived::Damaged {
+            manifest.forget_derived();
+        }
+        self.handle.set_stats(&manifest.stats);
+        (self.saving.last, self.saving.untouched) = (now, None);
+        Ok(self
+            .saving
+            .checkpointer
+            .begin(Checkpoint { unsynced, manifest: manifest.to_bytes() })?)
+    }
+
+    fn await_checkpoint(&mut self) -> Result<(), Error> {
+        self.saving.checkpointer.wait()?;
+        if let Some(snapshot) = self.saving.under_way.take() {
+            self.visited.committed(&snapshot);
+        }
+        Ok(())
+    }
+
+    /// Makes everything so far durable before returning.
+    pub(super) fn checkpoint_now(&mut self, status: Status) -> Result<(), Error> {
+        self.begin_checkpoint(status, Derived::Sound)?;
+        self.await_checkpoint()
+    }
+
+    /// Saves the crawl with its final status. A run that changed nothing leaves the date as it was.
+    pub fn close(mut self, status: Status) -> Result<Stats, Error> {
+        self.manifest.stats.status = status;
+        let was_rebuilt =
+            self.manifest.register.ledger_through == 0 && self.register.len() > 1 << 16;
+        if self.has_unsaved_work()
+            || was_rebuilt
+            || self.saving.untouched != Some(self.manifest.to_bytes())
+        {
+            self.checkpoint_now(status)?;
+        }
+        Ok(self.manifest.stats)
+    }
+
+    /// Saves the journal and the outputs, and leaves the rest to be rebuilt.
+    pub fn close_without_derived(mut self) -> Result<(), Error> {
+        self.begin_checkpoint(Status::Running, Derived::Damaged)?;
+        self.await_checkpoint()
+    }
+}

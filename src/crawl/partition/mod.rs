@@ -1,0 +1,170 @@
+//! All the state of a crawl as one value: journal, visited set, frontier and outputs.
+//!
+//! It is synchronous and does no networking. URLs come in through `admit`, `feed` moves queued ones
+//! from the ledger to the frontier, `dispatch` turns them into jobs, and `settle` takes the outcomes.
+
+mod admit;
+mod checkpoint;
+mod dispatch;
+mod feed;
+mod hosts;
+mod outage;
+mod record;
+mod review;
+mod rewrite;
+mod robots;
+mod seed_scope;
+mod seeds;
+mod settle;
+mod shelf;
+mod site;
+mod verify;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use foldhash::HashMap;
+
+use self::checkpoint::Saving;
+pub use self::dispatch::Step;
+use self::feed::Round;
+use self::outage::Outage;
+use self::seed_scope::SeedScope;
+use self::shelf::Shelf;
+use self::site::Site;
+use self::verify::Verifier;
+use super::job::{RobotsErrand, Task};
+use super::logins::Logins;
+use super::manifest::{Fixed, Manifest, state_dir, visited_dir};
+use super::rules::Rules;
+use super::run::PageSink;
+use super::timeline::Timeline;
+use super::{Error, Handle, Progress};
+use crate::frontier::Frontier;
+use crate::output::Outputs;
+use crate::store::{Access, Key, Register, Slot, Spool};
+use crate::visited::{Fingerprint, MAX_BATCH, VisitedMap};
+
+pub struct Partition {
+    rules: Arc<Rules>,
+    handle: Handle,
+    /// What the next checkpoint will say. Its statistics are kept current.
+    manifest: Manifest,
+    register: Register,
+    /// From a fingerprint to its [`Known`].
+    visited: VisitedMap,
+    outputs: Outputs,
+    timeline: Timeline,
+    seed_scope: SeedScope,
+    /// Seeds that wait for one that the stored crawl also has.
+    held_seeds: Option<Spool>,
+    frontier: Frontier<Site, RobotsErrand, Task>,
+    shelf: Shelf,
+    round: Round,
+    outage: Outage,
+    /// Recent redirects, for finding circles among URLs that were each linked directly.
+    redirects: HashMap<Key, Key>,
+    /// An earlier run may have asked any host a moment ago.
+    is_resumed: bool,
+    /// This run's records and body bytes.
+    written: (u64, u64),
+    saving: Saving,
+    verifier: Option<Verifier>,
+    pub logins: Logins,
+    pub on_page: Option<PageSink>,
+}
+
+/// What the visited set keeps for a URL: its number, and the slot's `revisable` flag.
+#[derive(Clone, Copy, Debug)]
+pub struct Known(pub u64);
+
+impl Known {
+    fn new(number: u64, slot: Slot) -> Self {
+        Self(number << 1 | u64::from(slot.revisable))
+    }
+
+    pub fn number(self) -> u64 {
+        self.0 >> 1
+    }
+
+    fn is_revisable(self) -> bool {
+        self.0 & 1 == 1
+    }
+}
+
+impl Partition {
+    /// Opens the crawl at its last checkpoint. The caller holds its lock.
+    pub fn open(rules: Arc<Rules>, handle: Handle) -> Result<Self, Error> {
+        let (options, budget) = (&rules.options, &rules.budget);
+        let (dir, state) = (&options.directory, state_dir(&options.directory));
+        let (files, _) = Manifest::open(dir)?;
+        let mut manifest = Manifest::read(dir)?;
+        rewrite::move_staged(dir, &mut manifest)?;
+        manifest.fixed = Fixed::of(options);
+        let is_resumed = manifest.register.journal_bytes > 0;
+        if !is_resumed {
+            manifest.judged_under = Some(rules.verdict_settings());
+            manifest.sitemaps = options.scope.sitemaps;
+        }
+        let stats = &mut manifest.stats;
+        (stats.hosts_down, stats.down_hosts) = Default::default();
+        let progress = handle.progress();
+        let mut partition = Self {
+            register: Register::open(&state, manifest.register, Access::Write)?,
+            visited: VisitedMap::open(
+                &visited_dir(dir),
+                &options.visited,
+                budget.visited_bytes,
+                &manifest.visited,
+            )?,
+            outputs: Outputs::open(dir, &state, &options.output, manifest.outputs)?,
+            timeline: Timeline::open(dir, manifest.timeline_bytes, Access::Write)?,
+            seed_scope: SeedScope::open(Arc::clone(&rules), manifest.seeds_bytes)?,
+            held_seeds: (is_resumed && options.require_shared_seed).then(|| rules.spool()),
+            frontier: Frontier::new(
+                budget.hosts,
+                options.politeness.address_concurrency,
+                rules.scratch().into(),
+            ),
+            shelf: Shelf::new(&rules)?,
+            round: Round::default(),
+            outage: Outage::default(),
+            redirects: HashMap::default(),
+            is_resumed,
+            written: (progress.pages, progress.bytes),
+            saving: Saving::new(files, &manifest, rules.started.elapsed()),
+            verifier: None,
+            logins: Logins::default(),
+            on_page: None,
+            manifest,
+            handle,
+            rules,
+        };
+        partition.restore_visited()?;
+        Ok(partition)
+    }
+
+    /// Puts back the URLs that the visited set held only in memory.
+    fn restore_visited(&mut self) -> Result<(), Error> {
+        let mut batch = Vec::with_capacity(MAX_BATCH);
+        for number in self.manifest.visited.spilled()..self.register.len() {
+            let slot = self.register.slot(number)?;
+            batch.push((Fingerprint::from_bytes(slot.key), Known::new(number, slot).0));
+            if batch.len() == MAX_BATCH {
+                self.visited.restore(&batch)?;
+                batch.clear();
+            }
+        }
+        Ok(self.visited.restore(&batch)?)
+    }
+
+    pub fn progress(&self) -> Progress {
+        let (pages, bytes) = self.written;
+        Progress { urls: self.manifest.stats.urls, pages, bytes, ..Progress::default() }
+    }
+
+    /// For how long the network has been gone.
+    pub fn outage_lasted(&self, now: Duration) -> Duration {
+        self.outage.since().map_or(Duration::ZERO, |since| now.saturating_sub(since))
+    }
+}

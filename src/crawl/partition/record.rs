@@ -1,0 +1,126 @@
+//! Ends a URL's time in the queue, and keeps the statistics in step.
+
+use std::collections::BTreeMap;
+
+use super::Partition;
+use crate::crawl::job::{Harvest, Order};
+use crate::crawl::worker::links;
+use crate::crawl::{Error, Stats};
+use crate::link::{Reason, Role};
+use crate::output::Page;
+use crate::store::{Entry, Key, Slot, State};
+
+impl Partition {
+    /// Writes a URL's outputs and its new state. No checkpoint falls between them.
+    pub(super) fn record(
+        &mut self,
+        number: u64,
+        slot: Slot,
+        role: Role,
+        page: Page,
+        harvest: Option<&Harvest>,
+    ) -> Result<(), Error> {
+        let state = match role {
+            _ if page.has_failed() => State::Failed,
+            Role::Check => State::Checked,
+            _ => State::Fetched,
+        };
+        self.outputs.pages.write_page(&page)?;
+        let (capture, found) =
+            harvest.map_or((None, None), |h| (h.capture.as_ref(), h.links.as_ref()));
+        if let Some((archive, capture)) = self.outputs.archive.as_mut().zip(capture) {
+            archive.append(capture)?;
+        }
+        if let Some((saved, found)) = self.outputs.links.as_mut().zip(found) {
+            found.for_each(|block| {
+                let mut targets: Vec<Key> = links::decode(block).map(|link| link.key).collect();
+                targets.sort_unstable();
+                targets.dedup();
+                if targets.is_empty() { Ok(()) } else { saved.append(slot.entry, &targets) }
+            })?;
+        }
+        let note = page.error.map(|code| {
+            format!("{}: {}", code.code(), page.message.as_deref().unwrap_or_default())
+        });
+        let settled = Slot { state, status: page.status.unwrap_or(0), ..slot };
+        self.restate(number, slot.state, settled, note.as_deref())?;
+        self.manifest.stats.count_record(&page, 1);
+        self.written.0 += 1;
+        self.written.1 += downloaded(&page);
+        if let Some(sink) = &mut self.on_page {
+            sink(page);
+        }
+        Ok(())
+    }
+
+    pub(super) fn skip(&mut self, order: &Order, reason: Reason, note: &str) -> Result<(), Error> {
+        let skipped = Slot { state: State::Skipped(reason), ..order.slot };
+        self.restate(
+            order.task.number,
+            order.slot.state,
+            skipped,
+            Some(note).filter(|note| !note.is_empty()),
+        )
+    }
+
+    /// Changes a URL's state from `old`, with a new entry if there is a note to keep.
+    pub(super) fn restate(
+        &mut self,
+        number: u64,
+        old: State,
+        slot: Slot,
+        note: Option<&str>,
+    ) -> Result<(), Error> {
+        match note {
+            None => self.register.change(number, slot)?,
+            Some(note) => {
+                let Entry { url, via, depth, referrer, chain, .. } = self.register.entry(slot)?;
+                let (url, chain) = (url.to_owned(), chain.to_vec());
+                self.register.enter(
+                    number,
+                    slot,
+                    Entry { url: &url, via, depth, referrer, chain: &chain, note },
+                )?;
+            }
+        }
+        self.manifest.stats.count(Some(old), slot.state);
+        Ok(())
+    }
+}
+
+fn downloaded(page: &Page) -> u64 {
+    page.bytes.filter(|_| page.content_hash.is_some()).unwrap_or(0)
+}
+
+fn add<K: Ord>(counts: &mut BTreeMap<K, u64>, key: K, change: i64) {
+    let count = counts.remove(&key).unwrap_or(0).saturating_add_signed(change);
+    if count > 0 {
+        counts.insert(key, count);
+    }
+}
+
+impl Stats {
+    /// Moves a URL from one state to another.
+    pub(super) fn count(&mut self, from: Option<State>, to: State) {
+        self.urls.seen += u64::from(from.is_none());
+        for (state, change) in from.map(|state| (state, -1)).into_iter().chain([(to, 1)]) {
+            let count = match state {
+                State::Queued(_) => &mut self.urls.queued,
+                State::Fetched | State::Checked => &mut self.urls.fetched,
+                State::Failed => &mut self.urls.failed,
+                State::Skipped(reason) => {
+                    add(&mut self.reasons, reason.code().to_owned(), change);
+                    &mut self.urls.skipped
+                }
+            };
+            *count = count.saturating_add_signed(change);
+        }
+    }
+
+    /// Counts a record in, or with -1 out.
+    pub(super) fn count_record(&mut self, page: &Page, change: i64) {
+        page.status.inspect(|&status| add(&mut self.statuses, status, change));
+        page.error.inspect(|error| add(&mut self.errors, error.code(), change));
+        self.bytes = self.bytes.saturating_add_signed(downloaded(page) as i64 * change);
+    }
+}

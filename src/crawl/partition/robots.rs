@@ -1,0 +1,188 @@
+//! Each origin's robots.txt. Asking for it is also how the crawl checks that a host is still up.
+
+use std::time::Duration;
+
+use url::Url;
+
+use super::Partition;
+use super::admit::{Candidate, Source};
+use super::hosts::Remedy;
+use super::site::{KnownRobots, Reach};
+use crate::crawl::Error;
+use crate::crawl::job::{Ended, Job, RobotsAnswer, RobotsErrand};
+use crate::fetch::{ErrorCode, Failure};
+use crate::frontier::HostId;
+use crate::link::{Parts, Via, crawlable};
+use crate::parse::Robots;
+
+const ROBOTS_LASTS: Duration = Duration::from_secs(24 * 3600);
+/// RFC 9309 asks for at least five, and lets a crawler take the file for absent after that.
+const MAX_REDIRECTS: u32 = 10;
+
+impl Partition {
+    pub(super) fn needs_robots(&self, id: HostId, url: Parts<'_>, now: Duration) -> bool {
+        let options = &self.rules.options;
+        let known = self.frontier[id].site.robots[usize::from(url.https)];
+        (options.politeness.robots || options.scope.sitemaps) && !is_fresh(known, now)
+    }
+
+    /// The line of robots.txt that bars `url`, in words.
+    pub(super) fn barring_rule(
+        &mut self,
+        id: HostId,
+        url: Parts<'_>,
+    ) -> Result<Option<String>, Error> {
+        let known = self.frontier[id].site.robots[usize::from(url.https)];
+        let Some(offset) = known.and_then(|known| known.rules) else { return Ok(None) };
+        let rule = self.shelf.robots(offset)?.disallowed_by(url.path_and_query);
+        Ok(rule.map(|rule| {
+            format!("{}/robots.txt line {}: Disallow: {}", url.origin(), rule.line, rule.pattern)
+        }))
+    }
+
+    /// Holds the host's pages back until the origin of `url` has answered for its robots.txt.
+    pub(super) fn ask_for_robots(&mut self, id: HostId, url: Parts<'_>, failures: u32) {
+        let host = &mut self.frontier[id];
+        if !std::mem::replace(&mut host.site.awaits_robots, true) {
+            let (origin, url) = (url.origin().to_owned(), format!("{}/robots.txt", url.origin()));
+            host.urgent.push_back(RobotsErrand { owner: id, origin, url, redirects: 0, failures });
+        }
+    }
+
+    pub(super) fn plan_robots(
+        &mut self,
+        id: HostId,
+        errand: RobotsErrand,
+        now: Duration,
+    ) -> Result<Option<Job>, Error> {
+        let site = &self.frontier[id].site;
+        let failure = match (site.down_in(self.round.chance), &site.reach) {
+            (Some(cause), _) => cause.clone(),
+            (None, Reach::Barred(address)) => Failure::new(
+                ErrorCode::Connect,
+                format!("robots.txt leads to the private address {address}"),
+            ),
+            (None, _) => return Ok(Some(Job::Robots(self.call(id, errand.url.clone())?, errand))),
+        };
+        self.robots_unreachable(errand.owner, failure, now);
+        Ok(None)
+    }
+
+    fn robots_unreachable(&mut self, owner: HostId, failure: Failure, now: Duration) {
+        self.frontier[owner].site.awaits_robots = false;
+        self.give_up(owner, failure, now);
+        self.refresh(owner);
+    }
+
+    pub(super) fn settle_robots(
+        &mut self,
+        ended: &Ended,
+        mut errand: RobotsErrand,
+        answer: Result<RobotsAnswer, Failure>,
+        now: Duration,
+    ) -> Result<(), Error> {
+        let (id, obeys) = (ended.host, self.rules.options.politeness.robots);
+        let mut failure = match answer {
+            Ok(RobotsAnswer::Moved(url)) if obeys && errand.redirects < MAX_REDIRECTS => {
+                let next = self.host_of(Parts::of(&url))?;
+                self.frontier[next].urgent.push_back(RobotsErrand {
+                    url,
+                    redirects: errand.redirects + 1,
+                    ..errand
+                });
+                self.refresh(next);
+                return Ok(());
+            }
+            Ok(RobotsAnswer::Rules(robots)) => return self.learn_robots(&errand, robots, now),
+            Err(failure) if obeys || failure.status.is_none() => failure,
+            Ok(RobotsAnswer::Moved(_)) | Err(_) => {
+                return self.learn_robots(&errand, Robots::default(), now);
+            }
+        };
+        match self.remedy(id, &failure, ended.retry_after, &mut errand.failures, now) {
+            Remedy::GiveUp => {
+                if failure.status.is_some() {
+                    failure.code = ErrorCode::HttpStatus;
+                    failure.message.insert_str(0, "robots.txt: ");
+                }
+                self.robots_unreachable(errand.owner, failure, now);
+                return Ok(());
+            }
+            Remedy::AwaitNetwork => {
+                for task in
+                    self.frontier[errand.owner].again.iter_mut().filter(|task| task.doom.is_some())
+                {
+                    (task.doom, task.failures) = (None, 0);
+                }
+            }
+            Remedy::Retry => {}
+        }
+        self.frontier[id].urgent.push_front(errand);
+        Ok(())
+    }
+
+    fn learn_robots(
+        &mut self,
+        errand: &RobotsErrand,
+        mut robots: Robots,
+        now: Duration,
+    ) -> Result<(), Error> {
+        let sitemaps = robots.take_sitemaps();
+        if self.rules.options.scope.sitemaps {
+            self.admit_sitemaps(&errand.origin, &sitemaps)?;
+        }
+        if !self.rules.options.politeness.robots {
+            robots = Robots::default();
+        }
+        let crawl_delay = robots.crawl_delay().unwrap_or_default();
+        let rules = (robots.heap_bytes() > 0).then(|| self.shelf.put_robots(robots)).transpose()?;
+        let site = &mut self.frontier[errand.owner].site;
+        site.robots[usize::from(Parts::of(&errand.origin).https)] =
+            Some(KnownRobots { read_at: now, rules, crawl_delay });
+        (site.awaits_robots, site.failed_in_a_row) = (false, 0);
+        self.refresh(errand.owner);
+        Ok(())
+    }
+
+    /// Admits the sitemaps that a site in the scope names, or its `/sitemap.xml` if it names none.
+    pub(super) fn admit_sitemaps(&mut self, origin: &str, named: &[String]) -> Result<(), Error> {
+        let Ok(robots) = Url::parse(&format!("{origin}/robots.txt")) else { return Ok(()) };
+        if !self.seed_scope.is_on_seeded_site(&self.rules, Parts::of(robots.as_str()))? {
+            return Ok(());
+        }
+        let guess = ["/sitemap.xml".to_owned()];
+        let (references, via, referrer) = match named {
+            [] => (&guess[..], Via::GuessedSitemap, None),
+            _ => (named, Via::Sitemap, Some(robots.as_str())),
+        };
+        let urls: Vec<Url> =
+            references.iter().filter_map(|name| crawlable(robots.join(name).ok()?)).collect();
+        let mut candidates = Vec::new();
+        for url in &urls {
+            let key = self.rules.fingerprint(url, &mut Vec::new());
+            candidates.push(Candidate { url: url.as_str(), key, via, depth: 0 });
+        }
+        let referrer = referrer.map(|url| self.register.add_referrer(url)).transpose()?;
+        self.admit(&candidates, Source { referrer, chain: &[] })
+    }
+}
+
+fn is_fresh(known: Option<KnownRobots>, now: Duration) -> bool {
+    known.is_some_and(|known| {
+        now < known.read_at + ROBOTS_LASTS.max(known.crawl_delay.saturating_mul(2))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn robots_txt_is_read_again_after_a_day() {
+        let hours = |count: u64| Duration::from_secs(count * 3600);
+        let known =
+            Some(KnownRobots { read_at: hours(1), rules: None, crawl_delay: Duration::ZERO });
+        assert!(is_fresh(known, hours(24)));
+        assert!(!is_fresh(known, hours(25)) && !is_fresh(None, hours(0)));
+    }
+}

@@ -1,0 +1,110 @@
+use std::sync::Arc;
+
+use crate::crawl::Error;
+use crate::crawl::manifest::state_dir;
+use crate::crawl::rules::Rules;
+use crate::link::{Parts, Scope};
+use crate::store::{Access, Log, LogReader, Unsynced};
+use crate::visited::{Fingerprint, VisitedMap, VisitedOptions};
+
+/// A fact that seeds establish about a name.
+#[derive(Clone, Copy)]
+pub enum Fact {
+    /// The area is in scope.
+    Area,
+    /// The user plainly meant this authority.
+    Trusted,
+    /// A seed is on this authority.
+    Seeded,
+    /// An http seed is on this authority.
+    SeededOverHttp,
+    Logged,
+    LoggedAsTrusted,
+}
+
+/// What the seeds of all runs have opened up, in bounded memory.
+///
+/// The facts are made anew for each run, from a log that has one seed for each directory.
+pub struct SeedScope {
+    rules: Arc<Rules>,
+    log: Log,
+    facts: VisitedMap,
+    found: Vec<Option<u64>>,
+}
+
+impl SeedScope {
+    pub fn open(rules: Arc<Rules>, committed: u64) -> Result<Self, Error> {
+        let log =
+            Log::open(state_dir(&rules.options.directory).join("seeds"), committed, Access::Write)?;
+        let sizing = VisitedOptions { expected_urls: 1024, false_positive_rate: 0.01, shards: 1 };
+        let facts = VisitedMap::scratch(rules.scratch(), &sizing, rules.budget.seed_scope_bytes);
+        let mut scope = Self { rules, log, facts, found: Vec::new() };
+        let mut reader = LogReader::sequential(0);
+        while let Some((url, trusted)) = scope.next_logged(&mut reader)? {
+            scope.learn(Parts::of(&url), trusted)?;
+        }
+        Ok(scope)
+    }
+
+    /// A seed from the log, and whether it is trusted.
+    pub fn next_logged(&self, reader: &mut LogReader) -> Result<Option<(String, bool)>, Error> {
+        let seed = reader.next(&self.log)?.and_then(|(_, payload)| payload.split_first());
+        Ok(seed.map(|(&trusted, url)| (String::from_utf8_lossy(url).into_owned(), trusted == 1)))
+    }
+
+    /// Returns whether the seed opens anything new.
+    pub fn add(&mut self, seed: Parts<'_>, trusted: bool) -> Result<bool, Error> {
+        let is_new = self.learn(seed, trusted)?;
+        if is_new {
+            self.log
+                .append(|out| out.extend([trusted.into()].iter().chain(seed.url.as_bytes())))?;
+        }
+        Ok(is_new)
+    }
+
+    fn learn(&mut self, seed: Parts<'_>, trusted: bool) -> Result<bool, Error> {
+        // The directory is a prefix of the path, so with the origin it is a prefix of the URL.
+        let directory = &seed.url[..seed.origin().len() + Scope::directory_of_seed(seed).len()];
+        let logged =
+            self.key(if trusted { Fact::LoggedAsTrusted } else { Fact::Logged }, directory);
+        if self.facts.get(logged)?.is_some() {
+            return Ok(false);
+        }
+        let area = self.key(Fact::Area, &self.rules.scope.area_of_seed(seed));
+        let mut keys = vec![logged, area];
+        let has_headers = !self.rules.host_headers.is_empty();
+        for (fact, holds) in [
+            (Fact::Trusted, trusted),
+            (Fact::Seeded, has_headers || self.rules.options.scope.sitemaps),
+            (Fact::SeededOverHttp, has_headers && !seed.https),
+        ] {
+            keys.extend(holds.then(|| self.key(fact, seed.authority)));
+        }
+        self.facts.lookup(&keys, &mut self.found)?;
+        for (&key, _) in keys.iter().zip(&self.found).filter(|(_, found)| found.is_none()) {
+            self.facts.insert(key, 0);
+        }
+        Ok(true)
+    }
+
+    fn key(&self, fact: Fact, name: &str) -> Fingerprint {
+        Fingerprint::of(self.rules.hash_seed.wrapping_add(fact as u64), name.as_bytes())
+    }
+
+    pub fn holds(&mut self, fact: Fact, name: &str) -> Result<bool, Error> {
+        Ok(self.facts.get(self.key(fact, name))?.is_some())
+    }
+
+    pub fn is_near_seed(&mut self, rules: &Rules, url: Parts<'_>) -> Result<bool, Error> {
+        rules.scope.areas_around(url, |area| self.holds(Fact::Area, area))
+    }
+
+    /// Whether any of the scope lies on the site of `url`.
+    pub fn is_on_seeded_site(&mut self, rules: &Rules, url: Parts<'_>) -> Result<bool, Error> {
+        Ok(self.is_near_seed(rules, url)? || self.holds(Fact::Seeded, url.authority)?)
+    }
+
+    pub fn mark(&mut self, unsynced: &mut Unsynced) -> Result<u64, Error> {
+        Ok(self.log.mark(unsynced)?)
+    }
+}

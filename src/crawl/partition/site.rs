@@ -1,0 +1,101 @@
+use std::net::IpAddr;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::fetch::Failure;
+
+/// Where a host is.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub enum Reach {
+    #[default]
+    Unknown,
+    /// The addresses that passed the guard; none if a proxy resolves the name.
+    At { addresses: Vec<IpAddr>, until: Option<Duration> },
+    /// The guard allows none of its addresses, of which this is one.
+    Barred(IpAddr),
+}
+
+/// One origin's robots.txt.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct KnownRobots {
+    pub read_at: Duration,
+    /// Where the shelf has its rules, unless it has none.
+    pub rules: Option<u64>,
+    pub crawl_delay: Duration,
+}
+
+/// Why a host is left alone.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Down {
+    /// It is down up to and including this [`super::feed::Round::chance`].
+    pub through_chance: u32,
+    pub failure: Failure,
+}
+
+/// What a run knows about a host. It goes on the shelf while the host is idle.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Site {
+    pub reach: Reach,
+    pub failed_lookups: u32,
+    /// For http, then https.
+    pub robots: [Option<KnownRobots>; 2],
+    /// From its `[hosts]` table.
+    pub delay: Option<Duration>,
+    pub concurrency: Option<u32>,
+    /// It is more to the crawl than the target of status checks.
+    pub has_own_pages: bool,
+    /// Its records, and its URLs on their way to one.
+    pub pages: u64,
+    pub has_answered: bool,
+    /// A delay that grows while the server says it is overloaded, and shrinks when it does not.
+    pub strain: Duration,
+    pub paused_until: Duration,
+    /// URLs that ended in a 429 or 5xx with no better answer between.
+    pub failed_in_a_row: u32,
+    pub down: Option<Box<Down>>,
+    pub awaits_lookup: bool,
+    pub awaits_robots: bool,
+}
+
+impl Site {
+    pub fn needs_lookup(&self, now: Duration) -> bool {
+        match self.reach {
+            Reach::Unknown => true,
+            Reach::At { until, .. } => until.is_some_and(|until| until <= now),
+            Reach::Barred(_) => false,
+        }
+    }
+
+    pub fn addresses(&self) -> &[IpAddr] {
+        match &self.reach {
+            Reach::At { addresses, .. } => addresses,
+            Reach::Unknown | Reach::Barred(_) => &[],
+        }
+    }
+
+    pub fn crawl_delay(&self) -> Duration {
+        self.robots.iter().flatten().map(|robots| robots.crawl_delay).max().unwrap_or_default()
+    }
+
+    pub fn down_in(&self, chance: u32) -> Option<&Failure> {
+        self.down.as_deref().filter(|down| down.through_chance >= chance).map(|down| &down.failure)
+    }
+
+    pub fn pause_until(&mut self, time: Duration) {
+        self.paused_until = self.paused_until.max(time);
+    }
+
+    /// Notes an answer's status.
+    pub fn feel(&mut self, status: u16) {
+        self.has_answered = true;
+        self.strain = match status {
+            429 | 503 => {
+                (self.strain * 2).clamp(Duration::from_millis(50), Duration::from_secs(10))
+            }
+            _ if self.strain < Duration::from_millis(5) => Duration::ZERO,
+            _ => self.strain * 3 / 4,
+        };
+    }
+}

@@ -1,0 +1,142 @@
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Instant;
+
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
+use tokio::sync::Semaphore;
+use twox_hash::XxHash3_64;
+use url::Url;
+
+use super::budget::{Budget, SPOOL};
+use super::directory::scratch_dir;
+use super::{Error, MIN_MEMORY_LIMIT, Options};
+use crate::fetch::{Guard, Network, Resolver, system_resolver};
+use crate::link::{Identity, Scope};
+use crate::output::Content;
+use crate::parse::{Extractor, agent_token};
+use crate::store::Spool;
+use crate::visited::Fingerprint;
+
+/// The checked settings of a run, and what its threads share.
+pub struct Rules {
+    pub options: Options,
+    pub budget: Budget,
+    pub scope: Scope,
+    pub guard: Guard,
+    pub network: Arc<Network>,
+    pub resolver: Resolver,
+    pub extractor: Option<Arc<Extractor>>,
+    /// A permit is a kibibyte of `budget.heavy_bytes`.
+    pub heavy: Arc<Semaphore>,
+    /// The headers of each `[hosts]` table that has any.
+    pub host_headers: BTreeMap<String, HeaderMap>,
+    pub hash_seed: u64,
+    /// Times in the frontier count from here.
+    pub started: Instant,
+    identity: Identity,
+    scratch: Arc<Path>,
+}
+
+impl Rules {
+    pub fn new(options: Options) -> Result<Self, Error> {
+        check_ranges(&options)?;
+        let budget = Budget::new(&options);
+        let network =
+            Network::new(&options.fetch, options.politeness.max_bandwidth, budget.network);
+        let output = &options.output;
+        let extracts = output.content != Content::None || !output.extract.is_empty();
+        let extractor =
+            extracts.then(|| Extractor::new(output.content, &output.extract).map(Arc::new));
+        Ok(Self {
+            budget,
+            scope: Scope::new(options.scope.clone(), options.assets(), options.politeness.nofollow),
+            guard: Guard::new(&options.fetch.allow_networks),
+            network: Arc::new(network.map_err(|(key, cause)| Error::setting(key, cause))?),
+            resolver: system_resolver(),
+            extractor: extractor.transpose().map_err(|error| Error::setting("extract", error))?,
+            heavy: Arc::new(Semaphore::new((budget.heavy_bytes >> 10) as usize)),
+            host_headers: host_headers(&options)?,
+            hash_seed: 0,
+            started: Instant::now(),
+            identity: Identity::new(&options.scope.ignore_params),
+            scratch: scratch_dir(&options.directory).into(),
+            options,
+        })
+    }
+
+    /// The fingerprint of a URL's identity. `buffer` only saves an allocation.
+    pub fn fingerprint(&self, url: &Url, buffer: &mut Vec<u8>) -> Fingerprint {
+        self.identity.write(url, buffer);
+        Fingerprint::of(self.hash_seed, buffer)
+    }
+
+    pub fn agent(&self) -> &str {
+        agent_token(&self.options.fetch.user_agent)
+    }
+
+    pub fn scratch(&self) -> &Path {
+        &self.scratch
+    }
+
+    pub fn spool(&self) -> Spool {
+        Spool::new(Arc::clone(&self.scratch), SPOOL)
+    }
+
+    /// A hash of every setting that decides whether a URL is skipped.
+    pub fn verdict_settings(&self) -> u64 {
+        let Options { scope, politeness, fetch, .. } = &self.options;
+        let patterns = [&scope.include, &scope.exclude]
+            .map(|list| list.iter().map(regex::Regex::as_str).collect::<Vec<_>>());
+        let settings = serde_json::json!([
+            [scope.check_external, self.options.assets(), politeness.robots, politeness.nofollow],
+            [scope.max_url_length, scope.max_path_depth, scope.max_repeated_segments],
+            (
+                scope.stay_in,
+                patterns,
+                scope.max_depth,
+                scope.max_pages_per_host,
+                scope.max_redirects
+            ),
+            fetch.allow_networks.iter().map(ToString::to_string).collect::<Vec<_>>(),
+            (self.agent(), fetch.proxy.is_some()),
+        ]);
+        XxHash3_64::oneshot(settings.to_string().as_bytes())
+    }
+}
+
+fn check_ranges(options: &Options) -> Result<(), Error> {
+    let Options { politeness, visited, .. } = options;
+    let rate = visited.false_positive_rate;
+    let no_lanes = options.hosts.values().any(|host| host.host_concurrency == Some(0));
+    let faults = [
+        (options.memory_limit < MIN_MEMORY_LIMIT, "memory_limit", "must be at least 64 MiB"),
+        (options.fetch.workers == 0, "fetch.workers", "must be at least 1"),
+        (politeness.host_concurrency == 0 || no_lanes, "host_concurrency", "must be at least 1"),
+        (
+            politeness.max_rate.is_some_and(|rate| rate.is_nan() || rate < 1e-6),
+            "politeness.max_rate",
+            "must be above 0",
+        ),
+        (options.scope.max_redirects > 1000, "scope.max_redirects", "must be at most 1000"),
+        (!(rate > 0.0 && rate < 1.0), "visited.false_positive_rate", "must lie between 0 and 1"),
+        (visited.shards == 0, "visited.shards", "must be at least 1"),
+    ];
+    let fault = faults.into_iter().find(|&(is_wrong, ..)| is_wrong);
+    fault.map_or(Ok(()), |(_, key, cause)| Err(Error::setting(key, cause)))
+}
+
+fn host_headers(options: &Options) -> Result<BTreeMap<String, HeaderMap>, Error> {
+    let mut tables = BTreeMap::<String, HeaderMap>::new();
+    for (host, settings) in &options.hosts {
+        for (name, secret) in &settings.headers {
+            let key = || format!("hosts.\"{host}\".headers.{name}");
+            let name = HeaderName::try_from(name).map_err(|error| Error::setting(key(), error))?;
+            let value = HeaderValue::try_from(secret.expose());
+            let mut value = value.map_err(|error| Error::setting(key(), error))?;
+            value.set_sensitive(true);
+            tables.entry(host.clone()).or_default().insert(name, value);
+        }
+    }
+    Ok(tables)
+}

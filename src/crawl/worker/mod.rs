@@ -1,0 +1,213 @@
+//! The threads that fetch and parse. Each runs many requests at once on a runtime of its own.
+
+mod body;
+mod link_cache;
+pub mod links;
+mod page;
+mod reader;
+mod robots;
+mod saving;
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::mpsc::Sender;
+use std::thread::{self, JoinHandle};
+use std::time::Instant;
+
+use tokio::runtime::{Builder, LocalOptions};
+use tokio::sync::Semaphore;
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+
+use self::link_cache::LinkCache;
+use super::Error;
+use super::job::{Call, Ended, Event, Job, Outcome};
+use super::rules::Rules;
+use crate::fetch::{Client, ErrorCode, Failure, Response, is_retryable, retry_after};
+use crate::store;
+
+/// Name look-ups at once, over all threads. Each blocks a thread and opens a socket.
+const LOOKUPS: usize = 32;
+
+/// Dropping this abandons the jobs in flight.
+pub struct Workers {
+    threads: Vec<(UnboundedSender<Job>, JoinHandle<()>)>,
+}
+
+impl Workers {
+    pub fn start(rules: &Arc<Rules>, events: &Sender<Event>) -> Result<Self, Error> {
+        let start = |_| {
+            let (sender, jobs) = unbounded_channel();
+            let (rules, events) = (Arc::clone(rules), events.clone());
+            let thread = thread::Builder::new().name("fetch".into());
+            Ok((sender, thread.spawn(|| serve(rules, events, jobs)).map_err(Error::Thread)?))
+        };
+        Ok(Self { threads: (0..rules.budget.threads).map(start).collect::<Result<_, Error>>()? })
+    }
+
+    /// A lane's jobs all go to one thread, which has its connection.
+    pub fn send(&self, job: Job) {
+        let pick = match &job {
+            Job::Resolve { name, .. } => name.bytes().map(u64::from).sum(),
+            Job::Robots(call, _) | Job::Page(call, _) => {
+                call.request.lane.server.wrapping_add(call.request.lane.index.into())
+            }
+        };
+        // A thread that is gone has reported why.
+        _ = self.threads[(pick % self.threads.len() as u64) as usize].0.send(job);
+    }
+}
+
+impl Drop for Workers {
+    fn drop(&mut self) {
+        let threads: Vec<_> = self.threads.drain(..).map(|(_, thread)| thread).collect();
+        threads.into_iter().for_each(|thread| _ = thread.join());
+    }
+}
+
+fn serve(rules: Arc<Rules>, events: Sender<Event>, mut jobs: UnboundedReceiver<Job>) {
+    let runtime =
+        match Builder::new_current_thread().enable_all().build_local(LocalOptions::default()) {
+            Ok(runtime) => runtime,
+            Err(error) => return drop(events.send(Event::Fatal(Error::Thread(error)))),
+        };
+    let worker = Rc::new(Worker {
+        client: Client::new(Arc::clone(&rules.network)),
+        link_cache: RefCell::new(LinkCache::new(rules.budget.link_cache_bytes)),
+        window: RefCell::new(vec![0; body::WINDOW]),
+        lookups: Semaphore::new(LOOKUPS.div_ceil(rules.budget.threads)),
+        compute: Semaphore::new(1),
+        rules,
+        events,
+    });
+    runtime.block_on(async {
+        while let Some(job) = jobs.recv().await {
+            tokio::task::spawn_local(Rc::clone(&worker).run(job));
+        }
+    });
+    runtime.shutdown_background();
+}
+
+/// What the jobs of one thread share.
+struct Worker {
+    rules: Arc<Rules>,
+    client: Client,
+    link_cache: RefCell<LinkCache>,
+    /// Where bodies are decompressed into.
+    window: RefCell<Vec<u8>>,
+    lookups: Semaphore,
+    /// One long computation at a time for each thread, and so for each core.
+    compute: Semaphore,
+    events: Sender<Event>,
+}
+
+/// What ends a job early.
+enum Halt {
+    Request(Failure),
+    /// The whole crawl must stop.
+    Crawl(Error),
+}
+
+impl From<Failure> for Halt {
+    fn from(failure: Failure) -> Self {
+        Self::Request(failure)
+    }
+}
+
+impl From<store::Error> for Halt {
+    fn from(error: store::Error) -> Self {
+        Self::Crawl(error.into())
+    }
+}
+
+fn split<T>(result: Result<T, Halt>) -> Result<Result<T, Failure>, Error> {
+    match result {
+        Ok(value) => Ok(Ok(value)),
+        Err(Halt::Request(failure)) => Ok(Err(failure)),
+        Err(Halt::Crawl(error)) => Err(error),
+    }
+}
+
+/// Keeps the crawl from waiting for ever on a job that panicked.
+struct CrashAlarm<'a>(&'a Sender<Event>);
+
+impl Drop for CrashAlarm<'_> {
+    fn drop(&mut self) {
+        if thread::panicking() {
+            _ = self.0.send(Event::Fatal(Error::WorkerCrashed));
+        }
+    }
+}
+
+impl Worker {
+    async fn run(self: Rc<Self>, job: Job) {
+        let _alarm = CrashAlarm(&self.events);
+        _ = self.events.send(self.outcome(job).await.map_or_else(Event::Fatal, Event::Done));
+    }
+
+    async fn outcome(&self, job: Job) -> Result<Outcome, Error> {
+        let ended = |call: &Call| Ended {
+            host: call.host,
+            lane: call.request.lane,
+            arrived: None,
+            status: None,
+            peer: None,
+            retry_after: None,
+        };
+        Ok(match job {
+            Job::Resolve { host, name } => {
+                let _turn = self.lookups.acquire().await;
+                let resolver = Arc::clone(&self.rules.resolver);
+                let lookup = tokio::task::spawn_blocking(move || resolver(&name)).await;
+                Outcome::Resolved(host, lookup.map_err(|_| Error::WorkerCrashed)?)
+            }
+            Job::Robots(call, errand) => {
+                let mut ended = ended(&call);
+                let answer = split(Box::pin(self.fetch_robots(&call, &mut ended)).await)?;
+                Outcome::Robots(ended, errand, answer)
+            }
+            Job::Page(call, mut order) => {
+                let mut ended = ended(&call);
+                let harvest = split(self.fetch_page(&call, &mut ended, &mut order).await)?;
+                Outcome::Page(ended, order, harvest)
+            }
+        })
+    }
+
+    /// Makes the request, and notes in `ended` what the schedule needs to know.
+    async fn call(&self, call: &Call, ended: &mut Ended) -> Result<Response<'_>, Failure> {
+        let reported = Cell::new(false);
+        let report = || {
+            if !reported.replace(true) {
+                _ = self.events.send(Event::Arrived(call.host, Instant::now()));
+            }
+        };
+        let response = self.client.get(&call.request, call.report_arrival.then_some(report)).await;
+        if call.report_arrival {
+            report();
+        } else {
+            ended.arrived = Some(Instant::now());
+        }
+        let response = response?;
+        (ended.status, ended.peer) = (Some(response.status()), response.peer());
+        if is_retryable(response.status()) {
+            ended.retry_after = retry_after(response.headers());
+        }
+        Ok(response)
+    }
+
+    /// Runs `work` where it cannot stall this thread's sockets.
+    async fn compute<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<T, Halt> {
+        let _turn = self.compute.acquire().await;
+        tokio::task::spawn_blocking(work).await.map_err(|_| Halt::Crawl(Error::WorkerCrashed))
+    }
+}
+
+/// The failure that a 429 or 5xx status is.
+fn status_failure(status: u16) -> Failure {
+    let message = format!("the server answered {status}");
+    Failure { status: Some(status), ..Failure::new(ErrorCode::HttpStatus, message) }
+}

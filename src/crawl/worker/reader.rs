@@ -1,0 +1,158 @@
+//! Chooses what reads a body, from its content type and its first bytes.
+
+use super::links::References;
+use crate::parse::{CssScanner, HtmlInfo, HtmlScanner, SitemapReader, Sniffed, sniff};
+
+const SNIFF_BYTES: usize = 1024;
+
+/// What the crawl has a use for in one body.
+#[derive(Clone, Copy, Debug)]
+pub struct Wanted {
+    pub assets: bool,
+    pub sitemap: SitemapOdds,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SitemapOdds {
+    None,
+    /// Only XML that says it is one.
+    Possible,
+    /// A seed or a named sitemap: also text and gzip, whatever the content type says.
+    Likely,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Declared {
+    Html,
+    Css,
+    Text,
+    Xml,
+    Missing,
+    Other,
+}
+
+/// The start of a body whose kind is not known yet.
+pub struct Undecided {
+    start: Vec<u8>,
+    declared: Declared,
+    charset: Option<String>,
+    wanted: Wanted,
+}
+
+pub enum Reader {
+    Undecided(Undecided),
+    Html(Box<HtmlScanner>),
+    Css(Box<CssScanner>),
+    Sitemap(Box<SitemapReader>),
+    Nothing,
+}
+
+/// What a whole body turned out to be.
+pub enum Reading {
+    Html(HtmlInfo),
+    Sitemap { truncated: bool },
+    Other,
+}
+
+fn parse_content_type(header: &str) -> (Declared, Option<&str>) {
+    let mut pieces = header.split([';', ',']).map(str::trim);
+    let declared = match pieces.next().unwrap_or_default().to_ascii_lowercase().as_str() {
+        "text/html" | "application/xhtml+xml" => Declared::Html,
+        "text/css" => Declared::Css,
+        "text/plain" => Declared::Text,
+        "*/*" | "unknown/unknown" | "application/unknown" => Declared::Missing,
+        essence if !essence.contains('/') => Declared::Missing,
+        essence if essence.ends_with("xml") => Declared::Xml,
+        _ => Declared::Other,
+    };
+    let charset = pieces
+        .filter_map(|parameter| parameter.split_once('='))
+        .find(|(name, _)| name.trim_end().eq_ignore_ascii_case("charset"))
+        .map(|(_, value)| value.trim_matches(['"', '\'', ' ']));
+    (declared, charset)
+}
+
+impl Reader {
+    pub fn new(content_type: Option<&str>, wanted: Wanted) -> Self {
+        let (declared, charset) = parse_content_type(content_type.unwrap_or_default());
+        match (declared, wanted.sitemap) {
+            (Declared::Css, _) if wanted.assets => Self::Css(Box::default()),
+            (Declared::Missing, _)
+            | (Declared::Xml, SitemapOdds::Possible)
+            | (_, SitemapOdds::Likely) => {
+                let charset = charset.map(String::from);
+                Self::Undecided(Undecided { start: Vec::new(), declared, charset, wanted })
+            }
+            (Declared::Html, _) => Self::Html(Box::new(HtmlScanner::new(charset, wanted.assets))),
+            _ => Self::Nothing,
+        }
+    }
+
+    pub fn wants_more(&self) -> bool {
+        match self {
+            Self::Sitemap(sitemap) => !sitemap.is_full(),
+            _ => !matches!(self, Self::Nothing),
+        }
+    }
+
+    pub fn may_be_html(&self) -> bool {
+        matches!(self, Self::Undecided(_) | Self::Html(_))
+    }
+
+    pub fn push(&mut self, chunk: &[u8], found: &mut References) {
+        let sink = &mut |kind, reference: &str| found.add(kind, reference);
+        match self {
+            Self::Undecided(Undecided { start, .. }) => {
+                let (first, rest) = chunk.split_at(chunk.len().min(SNIFF_BYTES - start.len()));
+                start.extend_from_slice(first);
+                if start.len() == SNIFF_BYTES {
+                    self.decide(found);
+                    self.push(rest, found);
+                }
+            }
+            Self::Html(scanner) => scanner.push(chunk, sink),
+            Self::Css(scanner) => scanner.push(chunk, sink),
+            Self::Sitemap(sitemap) => sitemap.push(chunk, sink),
+            Self::Nothing => {}
+        }
+    }
+
+    fn decide(&mut self, found: &mut References) {
+        let Self::Undecided(undecided) = self else { return };
+        let Undecided { declared, charset, wanted, .. } = &*undecided;
+        let sitemap = || Self::Sitemap(Box::default());
+        let reader = match (sniff(&undecided.start), declared, wanted.sitemap) {
+            (Sniffed::Sitemap, _, SitemapOdds::Possible | SitemapOdds::Likely)
+            | (Sniffed::Gzip, _, SitemapOdds::Likely)
+            | (Sniffed::Other, Declared::Text | Declared::Missing, SitemapOdds::Likely) => {
+                sitemap()
+            }
+            (_, Declared::Html, _) | (Sniffed::Html, Declared::Missing | Declared::Xml, _) => {
+                Self::Html(Box::new(HtmlScanner::new(charset.as_deref(), wanted.assets)))
+            }
+            (_, _, SitemapOdds::Likely) if undecided.start.trim_ascii().starts_with(b"http") => {
+                sitemap()
+            }
+            _ => Self::Nothing,
+        };
+        let start = std::mem::take(&mut undecided.start);
+        *self = reader;
+        self.push(&start, found);
+    }
+
+    pub fn finish(mut self, found: &mut References) -> Reading {
+        self.decide(found);
+        let sink = &mut |kind, reference: &str| found.add(kind, reference);
+        match self {
+            Self::Html(scanner) => Reading::Html(scanner.finish(sink)),
+            Self::Sitemap(sitemap) => {
+                Reading::Sitemap { truncated: sitemap.finish(sink).truncated }
+            }
+            Self::Css(scanner) => {
+                scanner.finish(sink);
+                Reading::Other
+            }
+            Self::Undecided(_) | Self::Nothing => Reading::Other,
+        }
+    }
+}

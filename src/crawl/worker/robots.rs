@@ -1,0 +1,37 @@
+use std::ops::ControlFlow;
+
+use super::body::discard;
+use super::page::redirect_target;
+use super::{Halt, Worker, status_failure};
+use crate::crawl::job::{Call, Ended, RobotsAnswer};
+use crate::fetch::is_retryable;
+use crate::parse::{MAX_ROBOTS_BYTES, Robots};
+
+impl Worker {
+    /// By RFC 9309, a 4xx allows everything and a 5xx nothing. A 429 counts as a 5xx.
+    pub(super) async fn fetch_robots(
+        &self,
+        call: &Call,
+        ended: &mut Ended,
+    ) -> Result<RobotsAnswer, Halt> {
+        let mut response = self.call(call, ended).await?;
+        let status = response.status();
+        if !(200..300).contains(&status) {
+            let target = redirect_target(&response).flatten();
+            discard(response).await;
+            return match target {
+                _ if is_retryable(status) => Err(status_failure(status).into()),
+                Some(url) => Ok(RobotsAnswer::Moved(url.into())),
+                None => Ok(RobotsAnswer::Rules(Robots::default())),
+            };
+        }
+        let mut body = Vec::new();
+        let collect = |bytes: &[u8]| {
+            body.extend_from_slice(bytes);
+            Ok(ControlFlow::Continue(()))
+        };
+        // One byte more shows the parser that the last line is cut.
+        self.read_body(&mut response, MAX_ROBOTS_BYTES as u64 + 1, None, collect).await?;
+        Ok(RobotsAnswer::Rules(Robots::parse(&body, self.rules.agent())))
+    }
+}

@@ -1,0 +1,68 @@
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use foldhash::HashMap;
+use tokio::time::Instant;
+
+use super::connection::Connection;
+use crate::frontier::Lane;
+
+/// Servers close idle connections about this soon anyway.
+const MAX_IDLE: Duration = Duration::from_secs(30);
+
+struct Idle {
+    connection: Connection,
+    turn: u64,
+    since: Instant,
+}
+
+/// Idle connections, at most one a lane, within a budget of memory and of descriptors.
+pub struct Pool {
+    idle: HashMap<Lane, Idle>,
+    by_age: BTreeMap<u64, Lane>,
+    turns: u64,
+    bytes: u64,
+    max_bytes: u64,
+    max_count: usize,
+}
+
+impl Pool {
+    pub fn new(max_bytes: u64, max_count: usize) -> Self {
+        let (idle, by_age) = Default::default();
+        Self { idle, by_age, turns: 0, bytes: 0, max_bytes, max_count }
+    }
+
+    pub fn take(&mut self, lane: Lane) -> Option<Connection> {
+        let idle = self.idle.remove(&lane)?;
+        self.by_age.remove(&idle.turn);
+        self.bytes -= idle.connection.weight();
+        Some(idle.connection)
+    }
+
+    pub fn put(&mut self, lane: Lane, connection: Connection) {
+        let now = Instant::now();
+        self.take(lane);
+        while let Some((_, &oldest)) = self.by_age.first_key_value()
+            && now - self.idle[&oldest].since > MAX_IDLE
+        {
+            self.take(oldest);
+        }
+        // Hosts take turns, so dropping the oldest for the newest would drop each just before its use.
+        if self.idle.len() >= self.max_count || self.bytes + connection.weight() > self.max_bytes {
+            match self.by_age.first_key_value() {
+                Some((_, &oldest))
+                    if self.turns - self.idle[&oldest].turn > 8 * self.idle.len() as u64 =>
+                {
+                    self.take(oldest);
+                }
+                _ => {}
+            }
+        }
+        self.turns += 1;
+        if self.idle.len() < self.max_count && self.bytes + connection.weight() <= self.max_bytes {
+            self.bytes += connection.weight();
+            self.by_age.insert(self.turns, lane);
+            self.idle.insert(lane, Idle { connection, turn: self.turns, since: now });
+        }
+    }
+}

@@ -1,0 +1,139 @@
+use std::net::IpAddr;
+use std::num::NonZeroU32;
+use std::time::Duration;
+
+use bytes::Bytes;
+use reqwest::Version;
+use reqwest::header::{CONNECTION, HeaderMap};
+use tokio::sync::SemaphorePermit;
+use tokio::time::{Instant, timeout};
+use url::Url;
+
+use super::connection::Connection;
+use super::failure::root_cause;
+use super::{Client, ErrorCode, Failure, SMALL_BODY};
+use crate::frontier::Lane;
+
+/// A response whose body is still to be read. Dropping it early closes the connection.
+pub struct Response<'a> {
+    client: &'a Client,
+    inner: reqwest::Response,
+    /// `None` once it is back in the pool.
+    connection: Option<Connection>,
+    lane: Lane,
+    large: Option<SemaphorePermit<'a>>,
+    declared_length: Option<u64>,
+    received: u64,
+    /// Time spent waiting for the server. Waiting for memory or bandwidth does not count.
+    waited: Duration,
+}
+
+impl<'a> Response<'a> {
+    pub(super) fn new(
+        client: &'a Client,
+        inner: reqwest::Response,
+        connection: Connection,
+        lane: Lane,
+        large: Option<SemaphorePermit<'a>>,
+        waited: Duration,
+    ) -> Self {
+        let (connection, declared_length) = (Some(connection), inner.content_length());
+        Self { client, inner, connection, lane, large, declared_length, received: 0, waited }
+    }
+
+    pub fn url(&self) -> &Url {
+        self.inner.url()
+    }
+
+    pub fn status(&self) -> u16 {
+        self.inner.status().as_u16()
+    }
+
+    pub fn version(&self) -> Version {
+        self.inner.version()
+    }
+
+    pub fn headers(&self) -> &HeaderMap {
+        self.inner.headers()
+    }
+
+    /// The server's address, unless a proxy stands between.
+    pub fn peer(&self) -> Option<IpAddr> {
+        let peer = self.inner.remote_addr().filter(|_| self.client.network.proxy.is_none());
+        peer.map(|peer| peer.ip())
+    }
+
+    /// The body's length on the wire, if the server gave it.
+    pub fn declared_length(&self) -> Option<u64> {
+        self.declared_length
+    }
+
+    /// How long the server has taken so far.
+    pub fn elapsed(&self) -> Duration {
+        self.waited
+    }
+
+    /// Waits until there is memory for a body past [`SMALL_BODY`]. It is held until the drop.
+    pub async fn reserve_large(&mut self) {
+        if self.large.is_none() {
+            self.large = self.client.network.large_bodies.acquire().await.ok();
+        }
+    }
+
+    /// The next piece of the body, still compressed if it was sent so.
+    pub async fn chunk(&mut self) -> Result<Option<Bytes>, Failure> {
+        if self.received > SMALL_BODY / 2 && self.declared_length.is_none_or(|n| n > SMALL_BODY) {
+            self.reserve_large().await;
+        }
+        let options = &self.client.network.options;
+        let left = options.timeout.saturating_sub(self.waited);
+        let started = Instant::now();
+        let read = timeout(left.min(options.idle_timeout), self.inner.chunk()).await;
+        self.waited += started.elapsed();
+        let failure = match read {
+            Ok(Ok(None)) => {
+                self.release();
+                return Ok(None);
+            }
+            Ok(Ok(Some(chunk))) if !left.is_zero() => {
+                self.pay_for(chunk.len() as u64).await;
+                return Ok(Some(chunk));
+            }
+            Ok(Err(error)) => {
+                Failure::new(ErrorCode::IncompleteBody, root_cause(&error.without_url()))
+            }
+            Err(_) if left > options.idle_timeout => {
+                Failure::new(ErrorCode::Timeout, format!("no byte in {:?}", options.idle_timeout))
+            }
+            _ => {
+                let message = format!("the body took more than {:?}", options.timeout);
+                Failure { is_final: true, ..Failure::new(ErrorCode::Timeout, message) }
+            }
+        };
+        Err(Failure { status: Some(self.status()), ..failure })
+    }
+
+    /// Counts `bytes` as received, and waits until the bandwidth limit allows for them.
+    async fn pay_for(&mut self, bytes: u64) {
+        let paid = self.received.div_ceil(1024);
+        self.received += bytes;
+        let Some((limiter, burst)) = &self.client.network.bandwidth else { return };
+        let mut owed = (self.received.div_ceil(1024) - paid) as u32;
+        while let Some(permits) = NonZeroU32::new(owed.min(burst.get())) {
+            _ = limiter.until_n_ready(permits).await;
+            owed -= permits.get();
+        }
+    }
+
+    fn release(&mut self) {
+        let closes = |value: &[u8]| value.eq_ignore_ascii_case(b"close");
+        let stays_open = match self.headers().get(CONNECTION) {
+            Some(value) => !closes(value.as_bytes()),
+            None => self.version() >= Version::HTTP_11,
+        };
+        if let Some(mut connection) = self.connection.take().filter(|_| stays_open) {
+            connection.largest_body = connection.largest_body.max(self.received);
+            self.client.pool.borrow_mut().put(self.lane, connection);
+        }
+    }
+}

@@ -1,0 +1,35 @@
+use std::collections::VecDeque;
+
+use super::HostId;
+
+/// The right to one connection to one server. Lanes are numbered from zero, so a server sees no
+/// more connections than the most requests that were in flight to it at once.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Lane {
+    pub server: u64,
+    pub index: u32,
+}
+
+/// The lanes of one server, and the hosts on it that wait for one.
+#[derive(Debug, Default)]
+pub struct Lanes {
+    pub in_use: u32,
+    free: Vec<u32>,
+    pub waiting: VecDeque<HostId>,
+}
+
+impl Lanes {
+    /// Takes `preferred` if it is free, since its connection may still be open.
+    pub fn take(&mut self, preferred: u32) -> u32 {
+        self.in_use += 1;
+        match self.free.iter().rposition(|&index| index == preferred) {
+            Some(position) => self.free.remove(position),
+            None => self.free.pop().unwrap_or(self.in_use - 1),
+        }
+    }
+
+    pub fn give_back(&mut self, index: u32) {
+        self.in_use -= 1;
+        self.free.push(index);
+    }
+}

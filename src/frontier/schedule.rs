@@ -1,0 +1,276 @@
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, VecDeque};
+use std::ops::{Index, IndexMut};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use foldhash::HashMap;
+
+use super::lanes::Lanes;
+use super::queue::Overflow;
+use super::{Gate, Host, HostId, Lane, Work};
+use crate::store::Error;
+
+/// The hosts in memory, and the order in which they may be asked.
+///
+/// After changing a host, call [`Self::update`].
+#[derive(Debug)]
+pub struct Frontier<Site, Urgent, Task> {
+    hosts: Vec<Box<Host<Site, Urgent, Task>>>,
+    by_name: HashMap<Box<str>, HostId>,
+    capacity: usize,
+    ready: VecDeque<HostId>,
+    timers: BinaryHeap<Reverse<(Duration, HostId)>>,
+    /// Hosts that ran out of work, oldest first. Some may have work again.
+    idle: VecDeque<HostId>,
+    busy: usize,
+    servers: HashMap<u64, Lanes>,
+    lanes_per_server: u32,
+    overflow: Overflow,
+}
+
+impl<Site, Urgent, Task> Frontier<Site, Urgent, Task> {
+    /// A frontier for `capacity` hosts, whose long queues spill into `scratch`.
+    pub fn new(capacity: usize, lanes_per_server: u32, scratch: PathBuf) -> Self {
+        Self {
+            hosts: Vec::new(),
+            by_name: HashMap::default(),
+            capacity,
+            ready: VecDeque::new(),
+            timers: BinaryHeap::new(),
+            idle: VecDeque::new(),
+            busy: 0,
+            servers: HashMap::default(),
+            lanes_per_server,
+            overflow: Overflow::new(scratch),
+        }
+    }
+
+    pub fn find(&self, name: &str) -> Option<HostId> {
+        self.by_name.get(name).copied()
+    }
+
+    /// Whether another host can be added without passing the capacity.
+    pub fn has_room(&self) -> bool {
+        self.busy < self.capacity
+    }
+
+    /// Whether no host has work, waiting or in flight.
+    pub fn is_drained(&self) -> bool {
+        self.busy == 0
+    }
+
+    /// Adds a host. At capacity it takes the place of an idle one, which is returned.
+    pub fn add(
+        &mut self,
+        host: Host<Site, Urgent, Task>,
+    ) -> (HostId, Option<Host<Site, Urgent, Task>>) {
+        let name = host.name.clone();
+        let (id, evicted) = match self.take_idle() {
+            Some(id) => {
+                let evicted = std::mem::replace(&mut self[id], host);
+                self.by_name.remove(&evicted.name);
+                (id, Some(evicted))
+            }
+            None => {
+                self.hosts.push(Box::new(host));
+                (HostId(self.hosts.len() as u32 - 1), None)
+            }
+        };
+        self.by_name.insert(name, id);
+        self.update(id);
+        (id, evicted)
+    }
+
+    fn take_idle(&mut self) -> Option<HostId> {
+        while self.hosts.len() >= self.capacity {
+            let id = self.idle.pop_front()?;
+            self[id].in_idle_list = false;
+            if !self[id].busy {
+                return Some(id);
+            }
+        }
+        None
+    }
+
+    /// Queues the URL with this number.
+    pub fn push(&mut self, id: HostId, number: u64) -> Result<(), Error> {
+        self.hosts[id.0 as usize].queue.push(number, &mut self.overflow)?;
+        self.update(id);
+        Ok(())
+    }
+
+    /// Takes a host's next work that its gate lets through.
+    pub fn take(&mut self, id: HostId) -> Result<Option<Work<Urgent, Task>>, Error> {
+        let host = &mut self.hosts[id.0 as usize];
+        if let Some(urgent) = host.urgent.pop_front() {
+            return Ok(Some(Work::Urgent(urgent)));
+        }
+        if host.gate != Gate::Open {
+            return Ok(None);
+        }
+        match host.again.pop_front() {
+            Some(task) => Ok(Some(Work::Again(task))),
+            None => Ok(host.queue.pop(&mut self.overflow)?.map(Work::Fresh)),
+        }
+    }
+
+    /// Brings the schedule up to date with a change to a host.
+    pub fn update(&mut self, id: HostId) {
+        let host = &mut self.hosts[id.0 as usize];
+        if !host.scheduled && host.can_start() {
+            host.scheduled = true;
+            self.ready.push_back(id);
+        }
+        let busy = host.scheduled || host.has_work();
+        self.busy = self.busy + usize::from(busy) - usize::from(host.busy);
+        host.busy = busy;
+        if !busy && !host.in_idle_list {
+            host.in_idle_list = true;
+            self.idle.push_back(id);
+        }
+    }
+
+    /// A host that may be sent a request now. Hosts take turns.
+    pub fn next(&mut self, now: Duration) -> Option<HostId> {
+        while let Some(&Reverse((_, id))) = self.timers.peek().filter(|first| first.0.0 <= now) {
+            self.timers.pop();
+            self.ready.push_back(id);
+        }
+        while let Some(id) = self.ready.pop_front() {
+            let host = &mut self.hosts[id.0 as usize];
+            let (pace, can_start) = (host.pace, host.can_start());
+            let cap = self.lanes_per_server.max(pace.concurrency);
+            let lanes = pace.server.and_then(|server| self.servers.get_mut(&server));
+            if !can_start {
+                host.scheduled = false;
+                self.update(id);
+            } else if pace.due() > now {
+                self.timers.push(Reverse((pace.due(), id)));
+            } else if let Some(lanes) = lanes.filter(|lanes| lanes.in_use >= cap) {
+                lanes.waiting.push_back(id);
+            } else {
+                host.scheduled = false;
+                return Some(id);
+            }
+        }
+        None
+    }
+
+    /// The host that waits on the earliest timer, and for when.
+    pub fn first_timer(&self) -> Option<(Duration, HostId)> {
+        self.timers.peek().map(|first| first.0)
+    }
+
+    /// Counts a request to a host that [`Self::next`] gave. With a delay, the host's next request
+    /// waits for [`Self::seen`].
+    pub fn start(&mut self, id: HostId) -> Lane {
+        let host = &mut self.hosts[id.0 as usize];
+        let server = host.pace.server.unwrap_or_default();
+        host.in_flight += 1;
+        host.unseen = !host.pace.delay.is_zero();
+        Lane { server, index: self.servers.entry(server).or_default().take(host.last_lane) }
+    }
+
+    /// Starts the delay: by `at`, the server had seen the host's latest request.
+    pub fn seen(&mut self, id: HostId, at: Duration) {
+        let host = &mut self[id];
+        host.unseen = false;
+        host.pace.last_seen = host.pace.last_seen.max(Some(at));
+    }
+
+    pub fn finish(&mut self, id: HostId, lane: Lane) {
+        self[id].in_flight -= 1;
+        self[id].last_lane = lane.index;
+        let Some(lanes) = self.servers.get_mut(&lane.server) else { return };
+        lanes.give_back(lane.index);
+        // A woken host may not need the lane after all, so the last lane back wakes everyone.
+        let woken = if lanes.in_use == 0 { usize::MAX } else { 1 };
+        self.ready.extend(lanes.waiting.drain(..woken.min(lanes.waiting.len())));
+        if lanes.in_use == 0 {
+            self.servers.remove(&lane.server);
+        }
+    }
+}
+
+impl<Site, Urgent, Task> Index<HostId> for Frontier<Site, Urgent, Task> {
+    type Output = Host<Site, Urgent, Task>;
+
+    fn index(&self, id: HostId) -> &Self::Output {
+        &self.hosts[id.0 as usize]
+    }
+}
+
+impl<Site, Urgent, Task> IndexMut<HostId> for Frontier<Site, Urgent, Task> {
+    fn index_mut(&mut self, id: HostId) -> &mut Self::Output {
+        &mut self.hosts[id.0 as usize]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::frontier::Pace;
+
+    const SECOND: Duration = Duration::from_secs(1);
+
+    fn frontier_with(hosts: &[Pace], capacity: usize) -> (Frontier<(), (), ()>, Vec<HostId>) {
+        let mut frontier = Frontier::new(capacity, 2, std::env::temp_dir());
+        let add = |(index, &pace): (usize, &Pace)| {
+            let (id, _) = frontier.add(Host::new(&index.to_string(), pace, ()));
+            (0..2).for_each(|number| frontier.push(id, number).unwrap());
+            id
+        };
+        let ids = hosts.iter().enumerate().map(add).collect();
+        (frontier, ids)
+    }
+
+    fn start(frontier: &mut Frontier<(), (), ()>, now: Duration) -> Option<(HostId, Lane)> {
+        let id = frontier.next(now)?;
+        frontier.take(id).unwrap().unwrap();
+        let lane = frontier.start(id);
+        frontier.update(id);
+        Some((id, lane))
+    }
+
+    #[test]
+    fn the_delay_runs_from_when_the_server_saw_the_request() {
+        let (mut frontier, _) =
+            frontier_with(&[Pace { delay: SECOND, concurrency: 4, ..Pace::default() }], 9);
+        let (id, _) = start(&mut frontier, Duration::ZERO).unwrap();
+        assert_eq!(frontier.next(5 * SECOND), None);
+        frontier.seen(id, 5 * SECOND);
+        frontier.update(id);
+        assert_eq!(frontier.next(5 * SECOND), None);
+        assert_eq!(frontier.first_timer(), Some((6 * SECOND, id)));
+        assert_eq!(frontier.next(6 * SECOND), Some(id));
+    }
+
+    #[test]
+    fn hosts_on_one_server_share_its_lanes_in_turn() {
+        let (mut frontier, ids) =
+            frontier_with(&[Pace { concurrency: 1, server: Some(7), ..Pace::default() }; 3], 9);
+        let (first, lane) = start(&mut frontier, SECOND).unwrap();
+        assert_ne!(start(&mut frontier, SECOND).unwrap().1, lane);
+        assert_eq!(start(&mut frontier, SECOND), None);
+        frontier.finish(first, lane);
+        frontier.update(first);
+        assert_eq!(start(&mut frontier, SECOND), Some((ids[2], lane)));
+        assert_eq!(start(&mut frontier, SECOND), None);
+    }
+
+    #[test]
+    fn only_an_idle_host_gives_up_its_place() {
+        let pace = Pace { concurrency: 1, ..Pace::default() };
+        let (mut frontier, ids) = frontier_with(&[pace], 1);
+        assert!(!frontier.has_room());
+        while let Some((id, lane)) = start(&mut frontier, SECOND) {
+            frontier.finish(id, lane);
+            frontier.update(id);
+        }
+        assert!(frontier.has_room() && frontier.is_drained());
+        let (id, evicted) = frontier.add(Host::new("new", pace, ()));
+        assert_eq!((id, &*evicted.unwrap().name), (ids[0], "0"));
+        assert_eq!((frontier.find("0"), frontier.find("new")), (None, Some(id)));
+    }
+}

@@ -1,0 +1,249 @@
+use super::{Parts, Reason, ScopeOptions, StayIn};
+
+/// The kind of reference that led to a URL. A redirect passes its own kind on to its target.
+/// The order of the variants is part of the stored format.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Via {
+    Seed,
+    Link,
+    /// A link on a page that asks not to be followed.
+    Nofollow,
+    Asset,
+    /// Named by robots.txt or a sitemap index.
+    Sitemap,
+    /// `/sitemap.xml`, which nothing named.
+    GuessedSitemap,
+}
+
+impl Via {
+    pub const ALL: [Self; 6] =
+        [Self::Seed, Self::Link, Self::Nofollow, Self::Asset, Self::Sitemap, Self::GuessedSitemap];
+}
+
+/// What a URL is fetched for, from the least use to the most. The order is stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Role {
+    /// Its status only.
+    Check,
+    /// Its body, and the assets of a style sheet.
+    Asset,
+    /// Its body and links.
+    Page,
+    /// Its entries, whatever its content type.
+    Sitemap,
+}
+
+impl Role {
+    pub const ALL: [Self; 4] = [Self::Check, Self::Asset, Self::Page, Self::Sitemap];
+}
+
+/// How the crawl came to a URL.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Discovery {
+    pub via: Via,
+    pub depth: u32,
+    /// Redirects in a row that ended at it.
+    pub redirects: usize,
+}
+
+impl Discovery {
+    pub fn is_seed(&self) -> bool {
+        self.via == Via::Seed && self.redirects == 0
+    }
+}
+
+/// The rules that decide whether, and for what, a URL is fetched.
+#[derive(Debug)]
+pub struct Scope {
+    options: ScopeOptions,
+    assets: bool,
+    obey_nofollow: bool,
+}
+
+impl Scope {
+    pub fn new(options: ScopeOptions, assets: bool, obey_nofollow: bool) -> Self {
+        Self { options, assets, obey_nofollow }
+    }
+
+    /// Names the area that a seed opens. See [`Self::areas_around`].
+    pub fn area_of_seed(&self, seed: Parts<'_>) -> String {
+        let mut area = self.site(seed);
+        if self.options.stay_in == StayIn::Path {
+            area.push_str(Self::directory_of_seed(seed));
+        }
+        area
+    }
+
+    /// The directory that a seed stands for, without a closing slash. A last segment with no dot
+    /// is taken for a directory, as `/docs` nearly always is.
+    pub fn directory_of_seed(seed: Parts<'_>) -> &str {
+        match seed.path().rsplit_once('/') {
+            Some((directory, last)) if last.is_empty() || last.contains('.') => directory,
+            _ => seed.path(),
+        }
+    }
+
+    /// Whether `is_open` holds for any area that contains `url`: then it is near a seed.
+    pub fn areas_around<E>(
+        &self,
+        url: Parts<'_>,
+        mut is_open: impl FnMut(&str) -> Result<bool, E>,
+    ) -> Result<bool, E> {
+        let mut area = self.site(url);
+        if is_open(&area)? {
+            return Ok(true);
+        }
+        if self.options.stay_in == StayIn::Path {
+            for segment in url.path().split('/').skip(1).take(self.options.max_path_depth) {
+                area.extend(["/", segment]);
+                if is_open(&area)? {
+                    return Ok(true);
+                }
+            }
+        }
+        Ok(false)
+    }
+
+    fn site(&self, url: Parts<'_>) -> String {
+        let host = url.host().trim_end_matches('.');
+        let name = match self.options.stay_in {
+            StayIn::Any => return String::new(),
+            StayIn::Domain
+                if host.starts_with('[') || host.parse::<std::net::Ipv4Addr>().is_ok() =>
+            {
+                host
+            }
+            StayIn::Domain => psl::domain_str(host).unwrap_or(host),
+            StayIn::Host | StayIn::Path => host.strip_prefix("www.").unwrap_or(host),
+        };
+        [name, url.port_suffix()].concat()
+    }
+
+    /// What to fetch `url` for, or why not to.
+    pub fn judge(&self, url: Parts<'_>, found: Discovery, near_seed: bool) -> Result<Role, Reason> {
+        // Nofollow comes first, so that the stored reason shows that any other link may replace it.
+        if found.via == Via::Nofollow && self.obey_nofollow {
+            return Err(Reason::Nofollow);
+        }
+        if self.excluded_by(url).is_some() {
+            return Err(Reason::Excluded);
+        }
+        if found.is_seed() {
+            return Ok(Role::Page);
+        }
+        let as_page = self.judge_as_page(url, found, near_seed);
+        let role = match (found.via, as_page) {
+            (Via::Sitemap | Via::GuessedSitemap, _) => Role::Sitemap,
+            (_, Ok(())) => Role::Page,
+            (Via::Asset, _) if self.assets => Role::Asset,
+            (_, Err(Reason::OutOfScope | Reason::NotIncluded)) if self.options.check_external => {
+                Role::Check
+            }
+            (_, Err(reason)) => return Err(reason),
+        };
+        self.trap(url, found).map_or(Ok(role), Err)
+    }
+
+    /// The exclude pattern that `url` matches.
+    pub fn excluded_by(&self, url: Parts<'_>) -> Option<&str> {
+        let matching = self.options.exclude.iter().find(|pattern| pattern.is_match(url.url));
+        matching.map(regex::Regex::as_str)
+    }
+
+    fn judge_as_page(&self, url: Parts<'_>, found: Discovery, near: bool) -> Result<(), Reason> {
+        let include = &self.options.include;
+        let included = || include.is_empty() || include.iter().any(|rule| rule.is_match(url.url));
+        match found.via {
+            Via::Seed if near => Ok(()),
+            Via::Seed => Err(Reason::SeedRedirectedAway),
+            _ if !near => Err(Reason::OutOfScope),
+            _ if !included() => Err(Reason::NotIncluded),
+            _ if self.options.max_depth.is_some_and(|max| found.depth > max) => {
+                Err(Reason::TooDeep)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn trap(&self, url: Parts<'_>, found: Discovery) -> Option<Reason> {
+        if url.url.len() > self.options.max_url_length {
+            return Some(Reason::UrlTooLong);
+        }
+        if found.redirects > self.options.max_redirects {
+            return Some(Reason::TooManyRedirects);
+        }
+        let path = url.path();
+        let depth = path.bytes().filter(|&byte| byte == b'/').count();
+        if depth > self.options.max_path_depth {
+            return Some(Reason::PathTooDeep);
+        }
+        let allowed = self.options.max_repeated_segments;
+        if depth <= allowed {
+            return None;
+        }
+        let mut segments: Vec<&str> = path.split('/').skip(1).collect();
+        segments.sort_unstable();
+        let repeats = segments.chunk_by(|one, other| one == other).any(|run| run.len() > allowed);
+        repeats.then_some(Reason::RepeatedSegments)
+    }
+
+    /// The round in which a URL is fetched; a round is finished before the next begins.
+    ///
+    /// With `max_depth`, rounds make a URL's depth its shortest path. With assets, status checks
+    /// go last, because a URL that turns out to be an asset too needs its body.
+    pub fn round(&self, role: Role, depth: u32) -> u32 {
+        match (role, self.options.max_depth) {
+            (Role::Check, _) if self.assets => u32::MAX,
+            (Role::Check, _) | (_, None) => 0,
+            (_, Some(max)) => depth.min(max.saturating_add(1)),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn near(stay_in: StayIn, seed: &str, url: &str) -> bool {
+        let scope = Scope::new(ScopeOptions { stay_in, ..ScopeOptions::default() }, false, true);
+        let open = scope.area_of_seed(Parts::of(seed));
+        scope.areas_around(Parts::of(url), |area| Ok::<_, ()>(area == open)).unwrap()
+    }
+
+    #[test]
+    fn each_form_of_stay_in_has_its_edge() {
+        use StayIn::{Any, Domain, Host, Path};
+        for (stay_in, seed, inside, outside) in [
+            (Host, "http://a.com/x", "https://www.a.com/", "http://b.a.com/"),
+            (Host, "http://www.a.com/", "http://a.com/", "http://a.com:81/"),
+            (Host, "http://a.com:81/", "https://a.com:81/", "http://a.com/"),
+            (Path, "http://a.com/docs", "http://a.com/docs/x", "http://a.com/docs2"),
+            (Path, "http://a.com/docs/", "http://a.com/docs", "http://a.com/"),
+            (Path, "http://a.com/d/i.html", "https://a.com/d/e/f?q", "http://b.com/d/"),
+            (Path, "http://a.com/", "http://a.com/any/thing", "http://b.com/"),
+            (Domain, "http://x.a.co.uk/", "http://y.z.a.co.uk/", "http://b.co.uk/"),
+            (Domain, "http://a.github.io/", "http://x.a.github.io/", "http://b.github.io/"),
+            (Domain, "http://1.2.3.4/", "http://1.2.3.4/x", "http://9.2.3.4/"),
+        ] {
+            assert!(near(stay_in, seed, inside), "{seed} holds {inside}");
+            assert!(!near(stay_in, seed, outside), "{seed} lacks {outside}");
+            assert!(near(Any, seed, outside));
+        }
+    }
+
+    #[test]
+    fn trap_rules_bite_just_past_their_limits() {
+        let scope = Scope::new(ScopeOptions::default(), false, true);
+        let judge = |path: String, redirects| {
+            let found = Discovery { via: Via::Link, depth: 1, redirects };
+            scope.judge(Parts::of(&format!("http://a{path}")), found, true)
+        };
+        let distinct = |count: usize| (0..count).map(|n| format!("/{n}")).collect::<String>();
+        assert_eq!(judge("/x/y".repeat(8), 20), Ok(Role::Page));
+        assert_eq!(judge(distinct(64), 0), Ok(Role::Page));
+        assert_eq!(judge("/x/y".repeat(9), 0), Err(Reason::RepeatedSegments));
+        assert_eq!(judge(distinct(65), 0), Err(Reason::PathTooDeep));
+        assert_eq!(judge("/".into(), 21), Err(Reason::TooManyRedirects));
+        assert_eq!(judge(format!("/{}", "x".repeat(8192)), 0), Err(Reason::UrlTooLong));
+    }
+}

@@ -1,0 +1,33 @@
+use std::path::Path;
+
+use super::capture::warcinfo;
+use crate::store::{Error, Position, Rotating, Series, Spool, Unsynced};
+
+/// The files `warc/NNNNN.warc.gz`, each of which begins with a warcinfo record.
+#[derive(Debug)]
+pub struct Archive {
+    files: Rotating,
+    rotate_size: u64,
+}
+
+impl Archive {
+    pub fn open(dir: &Path, end: Position, rotate_size: u64) -> Result<Self, Error> {
+        let series = Series { dir: dir.join("warc"), extension: "warc.gz" };
+        Ok(Self { files: Rotating::open(series, end)?, rotate_size })
+    }
+
+    /// Appends finished records, all to one file.
+    pub fn append(&mut self, records: &Spool) -> Result<(), Error> {
+        let name = self.files.current_name();
+        let file = self.files.current();
+        if file.len() == 0 {
+            warcinfo(&name, &mut |bytes| file.append(bytes))?;
+        }
+        records.for_each(|block| file.append(block))?;
+        if file.len() >= self.rotate_size { self.files.rotate() } else { Ok(()) }
+    }
+
+    pub fn mark(&mut self, unsynced: &mut Unsynced) -> Result<Position, Error> {
+        self.files.mark(unsynced)
+    }
+}

@@ -1,0 +1,28 @@
+use std::path::Path;
+
+use crate::store::{Access, Error, Key, Log, Unsynced};
+
+/// Every link of every page, for `save_links`.
+#[derive(Debug)]
+pub struct LinkLog {
+    log: Log,
+}
+
+impl LinkLog {
+    pub fn open(state: &Path, committed: u64, access: Access) -> Result<Self, Error> {
+        Log::open(state.join("links"), committed, access).map(|log| Self { log })
+    }
+
+    /// Notes that the page whose journal entry is at `source` links to `targets`.
+    pub fn append(&mut self, source: u64, targets: &[Key]) -> Result<(), Error> {
+        let written = self.log.append(|out| {
+            out.extend(source.to_le_bytes());
+            out.extend(targets.as_flattened());
+        });
+        written.map(drop)
+    }
+
+    pub fn mark(&mut self, unsynced: &mut Unsynced) -> Result<u64, Error> {
+        self.log.mark(unsynced)
+    }
+}

@@ -1,0 +1,76 @@
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::fetch::ErrorCode;
+
+/// What became of one URL that was fetched or finally failed: a line of `pages.jsonl`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Page {
+    /// As first seen, without its fragment.
+    pub url: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub status: Option<u16>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<ErrorCode>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+    /// Links from a seed.
+    pub depth: u32,
+    /// The first page that was seen to link or redirect here.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub referrer: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub redirect_to: Option<String>,
+    /// Where the answer came from, if redirects led back to a URL of their own chain.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub final_url: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub content_type: Option<String>,
+    /// The decoded body's length, or the server's word for it if the body was not downloaded.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bytes: Option<u64>,
+    /// The body was cut at `max_body`, or a sitemap at its limits.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub truncated: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lang: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub canonical: Option<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub noindex: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub etag: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_modified: Option<String>,
+    /// `xxh3:` and the 64-bit hash of the decoded body, if it was downloaded.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub content_hash: Option<String>,
+    pub fetched_at: Timestamp,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub elapsed_ms: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub content: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fields: Option<Map<String, Value>>,
+}
+
+impl Page {
+    /// Whether the URL's state is `failed`. A 404 is an answer, not a failure.
+    pub fn has_failed(&self) -> bool {
+        self.error.is_some_and(ErrorCode::is_failure)
+    }
+
+    pub(crate) fn set_error(&mut self, code: ErrorCode, message: impl Into<String>) {
+        (self.error, self.message) = (Some(code), Some(message.into()));
+    }
+
+    /// Sets `fetched_at` to the present millisecond.
+    pub(crate) fn stamp(&mut self) {
+        let now = Timestamp::now();
+        self.fetched_at = Timestamp::from_millisecond(now.as_millisecond()).unwrap_or(now);
+    }
+}

@@ -1,0 +1,81 @@
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
+
+use super::ledger::Changes;
+use super::{Error, Manifests, OnPath, sync_path};
+
+#[derive(Debug)]
+pub(super) struct LedgerWrite {
+    pub path: PathBuf,
+    pub changes: Arc<Changes>,
+}
+
+/// What a checkpoint owes the disk.
+#[derive(Debug, Default)]
+pub struct Unsynced {
+    paths: Vec<PathBuf>,
+    pub(super) ledger: Option<LedgerWrite>,
+}
+
+impl Unsynced {
+    /// Adds a file or directory that must be durable before the manifest is.
+    pub fn add(&mut self, path: &Path) {
+        if !self.paths.iter().any(|known| known == path) {
+            self.paths.push(path.to_owned());
+        }
+    }
+}
+
+/// One consistent moment of a crawl, ready to be made durable.
+#[derive(Debug)]
+pub struct Checkpoint {
+    pub unsynced: Unsynced,
+    pub manifest: Vec<u8>,
+}
+
+impl Checkpoint {
+    fn commit(self, manifests: &mut Manifests) -> Result<(), Error> {
+        self.unsynced.paths.iter().try_for_each(|path| sync_path(path))?;
+        manifests.write(&self.manifest)?;
+        self.unsynced.ledger.map_or(Ok(()), |ledger| ledger.changes.write(&ledger.path))
+    }
+}
+
+/// Commits checkpoints one at a time, off the caller's thread.
+#[derive(Debug)]
+pub struct Checkpointer {
+    manifests: Manifests,
+    running: Option<JoinHandle<Result<Manifests, Error>>>,
+}
+
+impl Checkpointer {
+    pub fn new(manifests: Manifests) -> Self {
+        Self { manifests, running: None }
+    }
+
+    /// Waits until the latest checkpoint is durable. After an error none may be begun.
+    pub fn wait(&mut self) -> Result<(), Error> {
+        if let Some(thread) = self.running.take() {
+            self.manifests =
+                thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+        }
+        Ok(())
+    }
+
+    pub fn begin(&mut self, checkpoint: Checkpoint) -> Result<(), Error> {
+        self.wait()?;
+        let mut manifests = self.manifests.clone();
+        let commit = move || checkpoint.commit(&mut manifests).map(|()| manifests);
+        let thread = thread::Builder::new().name("checkpoint".into()).spawn(commit);
+        self.running = Some(thread.on("start a thread for", self.manifests.dir())?);
+        Ok(())
+    }
+}
+
+impl Drop for Checkpointer {
+    /// Nothing may still be writing when the directory's lock is given up.
+    fn drop(&mut self) {
+        _ = self.running.take().map(JoinHandle::join);
+    }
+}

@@ -1,0 +1,36 @@
+use std::io;
+use std::path::{Path, PathBuf};
+
+/// What can go wrong with a crawl's files.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot {action} {}: {source}", path.display())]
+    Io { action: &'static str, path: PathBuf, source: io::Error },
+    /// A file that cannot be made again.
+    #[error(
+        "{} is damaged: {detail}. Restore it from a copy, or start anew with --again",
+        path.display()
+    )]
+    Damaged { path: PathBuf, detail: String },
+    /// A file that the journal can make again.
+    #[error("{} is damaged; run the crawl again to rebuild it from the journal", path.display())]
+    DerivedDamaged { path: PathBuf },
+    #[error(
+        "{} has format version {found}, and this bloomcrawl reads up to {known}; upgrade bloomcrawl",
+        path.display()
+    )]
+    NewerFormat { path: PathBuf, found: u32, known: u32 },
+    #[error("another bloomcrawl is using {}", path.display())]
+    InUse { path: PathBuf },
+}
+
+/// Says what an I/O error interrupted.
+pub trait OnPath<T> {
+    fn on(self, action: &'static str, path: &Path) -> Result<T, Error>;
+}
+
+impl<T> OnPath<T> for io::Result<T> {
+    fn on(self, action: &'static str, path: &Path) -> Result<T, Error> {
+        self.map_err(|source| Error::Io { action, path: path.to_owned(), source })
+    }
+}

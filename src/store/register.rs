@@ -1,0 +1,152 @@
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::checkpoint::LedgerWrite;
+use super::ledger::Ledger;
+use super::{Access, Entry, Error, Log, LogReader, Record, Slot, Unsynced};
+
+/// Slots held in memory while the journal is replayed.
+const REPLAY_BATCH: usize = 16 << 10;
+
+/// What a manifest says of the journal and the ledger.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RegisterMark {
+    pub journal_bytes: u64,
+    /// The ledger file has every change in this much of the journal.
+    pub ledger_through: u64,
+    /// The URLs in that much of the journal.
+    pub ledger_urls: u64,
+}
+
+impl RegisterMark {
+    /// The same journal with a ledger that must be rebuilt.
+    pub fn without_ledger(self) -> Self {
+        Self { journal_bytes: self.journal_bytes, ..Self::default() }
+    }
+}
+
+/// Every URL of a crawl under a dense number: the journal, and the ledger that indexes it.
+#[derive(Debug)]
+pub struct Register {
+    journal: Log,
+    ledger: Ledger,
+    entries: LogReader,
+    referrers: LogReader,
+    /// The journal bytes and URLs that the ledger file has been given.
+    handed_over: (u64, u64),
+}
+
+impl Register {
+    /// Opens the files in `dir` as `mark` describes them, and replays the journal's tail.
+    pub fn open(dir: &Path, mark: RegisterMark, access: Access) -> Result<Self, Error> {
+        let journal = Log::open(dir.join("journal"), mark.journal_bytes, access)?;
+        let mut ledger = Ledger::new(dir.join("ledger"), mark.ledger_urls);
+        let mut tail = LogReader::sequential(mark.ledger_through);
+        while let Some((offset, payload)) = tail.next(&journal)? {
+            match Record::decode(payload) {
+                Some(Record::Entry { number, slot, .. } | Record::Change { number, slot })
+                    if number <= ledger.len() =>
+                {
+                    ledger.set(number, slot);
+                }
+                Some(Record::Referrer { .. }) => {}
+                _ => return Err(journal.damaged(offset)),
+            }
+            if access == Access::Write && ledger.pending() >= REPLAY_BATCH {
+                ledger.take_changes().write(ledger.path())?;
+            }
+        }
+        let mut handed_over = (mark.ledger_through, mark.ledger_urls);
+        if access == Access::Write {
+            ledger.take_changes().write(ledger.path())?;
+            handed_over = (journal.len(), ledger.len());
+        }
+        let (entries, referrers) = (LogReader::random(), LogReader::random());
+        Ok(Self { journal, ledger, entries, referrers, handed_over })
+    }
+
+    /// How many URLs have a number; also the next number.
+    pub fn len(&self) -> u64 {
+        self.ledger.len()
+    }
+
+    pub fn journal(&self) -> &Log {
+        &self.journal
+    }
+
+    /// How many changed slots wait in memory for a checkpoint.
+    pub fn pending(&self) -> usize {
+        self.ledger.pending()
+    }
+
+    /// What a reader could open now without replaying anything, if nothing has changed since
+    /// [`Self::open`].
+    pub fn as_opened(&self) -> RegisterMark {
+        let (ledger_through, ledger_urls) = self.handed_over;
+        RegisterMark { journal_bytes: ledger_through, ledger_through, ledger_urls }
+    }
+
+    pub fn slot(&mut self, number: u64) -> Result<Slot, Error> {
+        self.ledger.get(number)
+    }
+
+    /// The entry that a slot points at.
+    pub fn entry(&mut self, slot: Slot) -> Result<Entry<'_>, Error> {
+        match Record::decode(self.entries.read(&self.journal, slot.entry)?) {
+            Some(Record::Entry { entry, .. }) => Ok(entry),
+            _ => Err(self.journal.damaged(slot.entry)),
+        }
+    }
+
+    /// The URL that an entry's `referrer` points at, and that page's own `referrer`.
+    pub fn referrer(&mut self, offset: u64) -> Result<(&str, Option<u64>), Error> {
+        match Record::decode(self.referrers.read(&self.journal, offset)?) {
+            Some(Record::Entry { entry, .. }) if entry.referrer < Some(offset) => {
+                Ok((entry.url, entry.referrer))
+            }
+            Some(Record::Referrer { url }) => Ok((url, None)),
+            _ => Err(self.journal.damaged(offset)),
+        }
+    }
+
+    /// Gives a known number, or the next one, a new entry. `slot.entry` is set here.
+    pub fn enter(&mut self, number: u64, slot: Slot, entry: Entry<'_>) -> Result<(), Error> {
+        let slot = Slot { entry: self.journal.len(), ..slot };
+        self.journal.append(|out| Record::Entry { number, slot, entry }.encode(out))?;
+        self.ledger.set(number, slot);
+        Ok(())
+    }
+
+    /// Changes a known URL's slot.
+    pub fn change(&mut self, number: u64, slot: Slot) -> Result<(), Error> {
+        self.journal.append(|out| Record::Change { number, slot }.encode(out))?;
+        self.ledger.set(number, slot);
+        Ok(())
+    }
+
+    /// Records a referring page that has no entry here. Returns what entries point at it with.
+    pub fn add_referrer(&mut self, url: &str) -> Result<u64, Error> {
+        self.journal.append(|out| Record::Referrer { url }.encode(out))
+    }
+
+    /// This register's part of a checkpoint. The checkpoint before must be complete.
+    pub fn mark(&mut self, unsynced: &mut Unsynced) -> Result<RegisterMark, Error> {
+        let journal_bytes = self.journal.mark(unsynced)?;
+        let (ledger_through, ledger_urls) = self.handed_over;
+        if ledger_urls > 0 {
+            unsynced.add(self.ledger.path());
+        }
+        self.handed_over = (journal_bytes, self.len());
+        let changes = self.ledger.take_changes();
+        unsynced.ledger = Some(LedgerWrite { path: self.ledger.path().to_owned(), changes });
+        Ok(RegisterMark { journal_bytes, ledger_through, ledger_urls })
+    }
+
+    /// Checks every record and slot, until `keep_going` says no.
+    pub fn verify(&mut self, keep_going: impl Fn() -> bool) -> Result<(), Error> {
+        let mut records = LogReader::sequential(0);
+        while keep_going() && records.next(&self.journal)?.is_some() {}
+        (0..self.len()).take_while(|_| keep_going()).try_for_each(|n| self.slot(n).map(drop))
+    }
+}
