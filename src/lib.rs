@@ -1,6 +1,7 @@
 //! A web crawler that loses no page and stays inside one memory limit.
 
 pub mod bloom;
+pub mod cli;
 pub mod config;
 pub mod crawl;
 pub mod fetch;

@@ -8,10 +8,12 @@ use regex::Regex;
 use url::Url;
 
 use super::hosts::{self, MAX_CONCURRENCY, header_value};
-use super::value::{Checked, HUGE, expand, nearest, parse_memory_limit, parse_rate};
+use super::value::{
+    Checked, HUGE, expand, nearest, parse_memory_limit, parse_rate, parse_url_count,
+};
 use super::{Config, Setting};
 use crate::fetch::Secret;
-use crate::output::Field;
+use crate::parse::{Content, Extractor, Field};
 use crate::seeds::Source;
 
 type Apply = fn(&mut Config, &Setting) -> Checked<()>;
@@ -69,7 +71,7 @@ pub(super) const KEYS: &[(&str, Apply)] = keys! { s;
     "fetch.proxy" => options.fetch.proxy = Some(proxy(&expand(s.text()?)?)?),
     "fetch.ca_file" => options.fetch.ca_file = Some(s.path()?),
 
-    "visited.expected_urls" => options.visited.expected_urls = s.count(1..=1 << 40)?,
+    "visited.expected_urls" => options.visited.expected_urls = parse_url_count(&s.scalar())?,
     "visited.false_positive_rate" => options.visited.false_positive_rate = parse_rate(&s.scalar())?,
     "visited.shards" => options.visited.shards = s.count(1..=256)?,
 
@@ -102,6 +104,16 @@ pub(super) fn apply(config: &mut Config, setting: &Setting) -> Checked<()> {
     }
 }
 
+/// Checks a setting's key and not its value.
+pub(super) fn check_name(setting: &Setting) -> Checked<()> {
+    let name = setting.name();
+    let is_free_form = name.starts_with("hosts.") || name.starts_with("extract.");
+    if is_free_form || KEYS.iter().any(|&(key, _)| key == name) {
+        return Ok(());
+    }
+    check_table(&name, setting)
+}
+
 /// A name that is no key is fine only as a known table with nothing in it.
 fn check_table(name: &str, setting: &Setting) -> Checked<()> {
     let mut names: Vec<&str> = KEYS.iter().map(|&(key, _)| key).collect();
@@ -122,7 +134,7 @@ fn check_table(name: &str, setting: &Setting) -> Checked<()> {
 }
 
 fn seed(text: &str, setting: &Setting) -> Checked<Source> {
-    Source::parse(&expand(text)?, &setting.base).map_err(|problem| problem.to_string())
+    Source::parse(&expand(text)?, setting.base()).map_err(|problem| problem.to_string())
 }
 
 fn regex(pattern: &str) -> Checked<Regex> {
@@ -153,5 +165,8 @@ fn field(name: &str, setting: &Setting) -> Checked<Field> {
     let selectors = setting.list(|selector| Ok(selector.to_owned())).unwrap_or_default();
     let [selector] = <[String; 1]>::try_from(selectors)
         .map_err(|_| r#"expected "selector" for the first match or ["selector"] for all"#)?;
-    Ok(Field { name: name.to_owned(), selector, all: setting.value.is_array() })
+    let field = Field { name: name.to_owned(), selector, all: setting.value.is_array() };
+    Extractor::new(Content::None, std::slice::from_ref(&field))
+        .map_err(|error| error.to_string())?;
+    Ok(field)
 }

@@ -16,11 +16,15 @@ use std::path::{Path, PathBuf};
 use url::Url;
 
 pub use setting::{Setting, parse_file, read_file};
-pub use value::{parse_count, parse_memory_limit, parse_rate};
+pub use value::{parse_memory_limit, parse_rate, parse_url_count};
 
 use crate::crawl::Options;
 use crate::seeds::{Source, authority};
 
+/// The file that is read when none is named.
+pub const FILE_NAME: &str = "crawl.toml";
+/// What [`Config::shown`] has in place of a secret.
+pub const HIDDEN: &str = "[secret]";
 /// A `crawl.toml` with every key in a comment.
 pub const TEMPLATE: &str = include_str!("template.toml");
 
@@ -53,9 +57,21 @@ impl Config {
             options: Options::new(PathBuf::new()),
             shown: BTreeMap::new(),
         };
+        let mut in_force: Vec<&Setting> = Vec::new();
         for setting in settings {
+            if setting.is_reset() {
+                keys::check_name(setting).map_err(|problem| setting.error(problem))?;
+                in_force.retain(|earlier| !earlier.key.starts_with(&setting.key));
+            } else {
+                in_force.push(setting);
+            }
+        }
+        for setting in in_force {
             keys::apply(&mut config, setting).map_err(|problem| setting.error(problem))?;
-            config.shown.insert(setting.name(), setting.shown_value());
+            if !setting.value.is_table() {
+                let value = setting.public_value().unwrap_or_else(|| HIDDEN.to_owned());
+                config.shown.insert(setting.name(), value);
+            }
         }
         Ok(config)
     }

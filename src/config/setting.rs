@@ -18,8 +18,8 @@ const MAX_FILE_BYTES: u64 = 4 << 20;
 pub struct Setting {
     pub(super) key: Vec<String>,
     pub(super) value: Value,
-    /// What relative paths start from.
-    pub(super) base: PathBuf,
+    base: PathBuf,
+    is_reset: bool,
     place: String,
 }
 
@@ -37,11 +37,18 @@ impl Setting {
             Ok(value) => flatten(key, value, &mut add),
             Err(_) => add(key, Value::from(text), 0),
         }
+        settings.iter_mut().for_each(|setting| setting.is_reset = text.is_empty());
         Ok(settings)
     }
 
     fn new(key: Vec<String>, value: Value, place: String, base: &Path) -> Self {
-        Self { key: hosts::normalize_key(key), value, base: base.to_owned(), place }
+        Self {
+            key: hosts::normalize_key(key),
+            value,
+            base: base.to_owned(),
+            is_reset: false,
+            place,
+        }
     }
 
     /// The key, spelled as in TOML.
@@ -55,13 +62,21 @@ impl Setting {
         self.key.iter().map(spell).collect::<Vec<_>>().join(".")
     }
 
-    /// Whether the value is empty, as in `--set KEY=`.
-    pub fn is_empty(&self) -> bool {
-        self.value.as_str() == Some("")
+    /// Whether this is `--set KEY=`, which cancels the key's earlier settings.
+    pub fn is_reset(&self) -> bool {
+        self.is_reset
+    }
+
+    /// What relative paths in the value start from.
+    pub fn base(&self) -> &Path {
+        &self.base
     }
 
     /// The value in TOML, or `None` if it may hold a secret.
     pub fn public_value(&self) -> Option<String> {
+        if self.is_reset {
+            return Some(String::new());
+        }
         let text = self.value.to_string();
         let is_secret = match &self.key[..] {
             [table, _, headers, ..] if table == "hosts" => headers == "headers",
@@ -69,10 +84,6 @@ impl Setting {
             [] => false,
         };
         (!is_secret).then_some(text)
-    }
-
-    pub(super) fn shown_value(&self) -> String {
-        self.public_value().unwrap_or_else(|| "[secret]".to_owned())
     }
 
     pub(super) fn error(&self, problem: String) -> Error {
@@ -104,13 +115,19 @@ pub fn read_file(path: &Path) -> Result<Vec<Setting>, Error> {
 /// The settings in `text`, taken as the contents of the file at `path`.
 pub fn parse_file(text: &str, path: &Path) -> Result<Vec<Setting>, Error> {
     let line_ends: Vec<usize> = memchr::memchr_iter(b'\n', text.as_bytes()).collect();
-    let place = |offset: usize| {
-        format!("{}:{}", path.display(), line_ends.partition_point(|&end| end < offset) + 1)
-    };
+    let line_index = |offset: usize| line_ends.partition_point(|&end| end < offset);
+    let place = |offset| format!("{}:{}", path.display(), line_index(offset) + 1);
     // The parser's own report quotes the line, which may hold a secret.
-    let table = DeTable::parse(text).map_err(|error| Error {
-        place: place(error.span().map_or(0, |span| span.start)),
-        problem: format!("not valid TOML: {}", error.message()),
+    let table = DeTable::parse(text).map_err(|error| {
+        let offset = error.span().map_or(0, |span| span.start);
+        let line = text.lines().nth(line_index(offset)).unwrap_or_default();
+        let is_pasted = line.contains(['\u{a0}', '“', '”', '‘', '’']);
+        let hint =
+            if is_pasted { "; retype the line's no-break spaces or curly quotes" } else { "" };
+        Error {
+            place: place(offset),
+            problem: format!("not valid TOML: {}{hint}", error.message()),
+        }
     })?;
     let mut leaves = Vec::new();
     let root = Spanned::new(table.span(), DeValue::Table(table.into_inner()));

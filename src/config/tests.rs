@@ -42,6 +42,8 @@ fn a_mistake_is_refused_with_its_line_and_the_fix() {
         ("[host.'a.com']\ndelay = '1s'", 2, "did you mean hosts?"),
         ("[hosts.'a.com']\nheader = { A = 'hunter2' }", 2, "did you mean headers?"),
         ("[hosts.'*.a.com']", 1, "no path or wildcard"),
+        ("\nseeds =\u{a0}[]", 2, "no-break spaces"),
+        ("[extract]\nprice = 'span['", 2, "not a valid CSS selector"),
         ("scope = 1", 1, "expected a table"),
         ("[scope]\nstay_in = 'domian'", 2, "did you mean \"domain\"?"),
         ("[scope]\nexclude = ['*.pdf']", 2, "'*.pdf' is not a regular expression"),
@@ -82,13 +84,17 @@ fn flags_take_toml_or_plain_text_and_the_last_wins() {
         "politeness={delay='1.5s', robots=false}",
         r"scope.exclude=\.pdf\?a=1$",
         "scope.include=['a', 'b']",
-        "scope.max_time=2d",
+        "scope.max_time=2\u{a0}d",
+        "memory_limit=2\u{a0}GiB",
+        "scope.max_depth=bad",
+        "scope.max_depth=",
         "visited.expected_urls=5e9",
     ]);
     assert_eq!(options.politeness.delay, Some(Duration::from_millis(1500)));
     assert!(!options.politeness.robots && options.scope.include.len() == 2);
     assert_eq!(options.scope.exclude[0].as_str(), r"\.pdf\?a=1$");
     assert_eq!(options.scope.max_time, Some(Duration::from_secs(48 * 3600)));
+    assert_eq!((options.memory_limit, options.scope.max_depth), (2 << 30, None));
     assert_eq!(options.visited.expected_urls, 5_000_000_000);
 }
 

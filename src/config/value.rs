@@ -43,7 +43,7 @@ impl Setting {
         let text = self.text()?;
         Ok(match text.strip_prefix("~/").zip(std::env::home_dir()) {
             Some((rest, home)) => home.join(rest),
-            None => self.base.join(text),
+            None => self.base().join(text),
         })
     }
 
@@ -58,11 +58,7 @@ impl Setting {
     }
 
     pub(super) fn count<T: TryFrom<u64>>(&self, range: RangeInclusive<u64>) -> Checked<T> {
-        let count = parse_count(&self.scalar()).ok().filter(|count| range.contains(count));
-        count.and_then(|count| count.try_into().ok()).ok_or_else(|| match range.into_inner() {
-            (least, HUGE) => format!("expected a whole number, {least} or more"),
-            (least, most) => format!("expected a whole number from {least} to {most}"),
-        })
+        parse_count(&self.scalar(), range)
     }
 
     pub(super) fn number(&self, range: RangeInclusive<f64>) -> Checked<f64> {
@@ -79,7 +75,7 @@ impl Setting {
         if text.parse() == Ok(0.0) {
             return Ok(Duration::ZERO);
         }
-        let span = text.trim().parse::<Span>();
+        let span = text.trim().replace(char::is_whitespace, " ").parse::<Span>();
         let signed = span.and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
         let duration = signed.ok().and_then(|signed| Duration::try_from(signed).ok());
         duration.filter(|&duration| duration <= MAX_DURATION).ok_or_else(|| {
@@ -102,12 +98,9 @@ impl Setting {
     }
 }
 
-/// Reads a whole number such as `5000000`, `5_000_000` or `5e6`.
-pub fn parse_count(text: &str) -> Checked<u64> {
-    let number = text.trim().replace('_', "").parse::<f64>().ok();
-    let whole = number.filter(|n| n.fract() == 0.0 && (0.0..=HUGE as f64).contains(n));
-    let problem = "expected a whole number such as 5000000, 5_000_000 or 5e6";
-    whole.map(|number| number as u64).ok_or_else(|| problem.to_owned())
+/// Reads a number of URLs to size the visited set for.
+pub fn parse_url_count(text: &str) -> Checked<u64> {
+    parse_count(text, 1..=1_000_000_000_000)
 }
 
 /// Reads a false-positive rate.
@@ -120,14 +113,27 @@ pub fn parse_memory_limit(text: &str) -> Checked<u64> {
     parse_size(text, MIN_MEMORY_LIMIT..=HUGE)
 }
 
+/// Reads `5000000`, `5_000_000` or `5e6`.
+fn parse_count<T: TryFrom<u64>>(text: &str, range: RangeInclusive<u64>) -> Checked<T> {
+    let number = text.trim().replace('_', "").parse::<f64>().ok();
+    let whole = number.filter(|n| n.fract() == 0.0 && *n >= 0.0).map(|number| number as u64);
+    let count = whole.filter(|count| range.contains(count)).and_then(|count| count.try_into().ok());
+    count.ok_or_else(|| match range.into_inner() {
+        (least, HUGE) => format!("expected a whole number, {least} or more"),
+        (least, most) => format!("expected a whole number from {least} to {most}"),
+    })
+}
+
 fn parse_number(text: &str, range: RangeInclusive<f64>) -> Checked<f64> {
     let number = text.trim().parse().ok().filter(|number| range.contains(number));
     number.ok_or_else(|| format!("expected a number from {} to {}", range.start(), range.end()))
 }
 
 fn parse_size(text: &str, range: RangeInclusive<u64>) -> Checked<u64> {
-    let ByteSize(bytes) =
-        text.parse().map_err(|_| r#"expected a size such as "20 MB" or "1 GiB""#)?;
+    let ByteSize(bytes) = text
+        .replace(char::is_whitespace, " ")
+        .parse()
+        .map_err(|_| r#"expected a size such as "20 MB" or "1 GiB""#)?;
     let (bound, side) = match range.into_inner() {
         (least, _) if bytes < least => (least, "least"),
         (_, most) if bytes > most => (most, "most"),

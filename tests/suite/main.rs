@@ -1,5 +1,8 @@
 //! The integration tests, in one binary to keep link time down.
 
+mod cli;
+mod cli_resume;
+mod cli_support;
 mod conformance;
 mod conformance_robots;
 mod practice;

@@ -1,0 +1,126 @@
+//! The arguments of `crawl`.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use clap::ValueEnum;
+
+use crate::config::{Error, Setting};
+use crate::link::StayIn;
+use crate::output::Content;
+
+#[derive(clap::Args)]
+pub(in crate::cli) struct Args {
+    /// A URL, a host[:port][/path], a file of those, or - for stdin; these replace the config's
+    #[arg(value_name = "SEED", value_hint = clap::ValueHint::AnyPath)]
+    pub seeds: Vec<String>,
+    /// The configuration [default: ./crawl.toml, if present]
+    #[arg(short, long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// The crawl's directory; alone, it resumes that crawl [default: crawls/HOST]
+    #[arg(short, long, value_name = "DIR")]
+    pub output: Option<PathBuf>,
+    /// Set any configuration key, as in politeness.delay=0s; an empty value restores the default
+    #[arg(long, value_name = "KEY=VALUE")]
+    set: Vec<String>,
+    /// Move the earlier crawl aside and start anew
+    #[arg(long)]
+    pub again: bool,
+    /// Queue the failed URLs again
+    #[arg(long, conflicts_with = "again")]
+    pub retry_failed: bool,
+    /// Serve Prometheus metrics at HOST:PORT, or at a PORT of 127.0.0.1
+    #[arg(long, value_name = "ADDR")]
+    pub metrics: Option<String>,
+    #[command(flatten)]
+    everyday: Everyday,
+}
+
+/// Short forms of `--set`. The configuration checks their values.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Everyday settings (turn a switch off as in --warc=false)")]
+struct Everyday {
+    /// How far from the seeds to go [default: host]
+    #[arg(long, value_name = "SCOPE")]
+    stay_in: Option<StayIn>,
+    /// Least time between requests to a host [default: 1s, none for loopback]
+    #[arg(long, value_name = "TIME")]
+    delay: Option<String>,
+    /// Requests in flight to a host [default: 1]
+    #[arg(long, value_name = "N")]
+    host_concurrency: Option<String>,
+    /// Follow at most this many links from a seed
+    #[arg(long, value_name = "N")]
+    max_depth: Option<String>,
+    /// Stop after this many pages
+    #[arg(long, value_name = "N")]
+    max_pages: Option<String>,
+    /// Peak resident memory [default: 1GiB]
+    #[arg(long, value_name = "SIZE")]
+    memory_limit: Option<String>,
+    /// Put each page's content into its record
+    #[arg(long, value_name = "FORM")]
+    content: Option<Content>,
+    /// Fetch images, scripts, styles, fonts and media [default: on with --warc]
+    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(value_name = "BOOL", hide_possible_values = true)]
+    assets: Option<bool>,
+    /// Read the sites' sitemaps
+    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(value_name = "BOOL", hide_possible_values = true)]
+    sitemaps: Option<bool>,
+    /// Fetch links that leave the scope, for their status only
+    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(value_name = "BOOL", hide_possible_values = true)]
+    check_external: Option<bool>,
+    /// Archive responses as WARC
+    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(value_name = "BOOL", hide_possible_values = true)]
+    warc: Option<bool>,
+    /// Keep every link, not only each URL's first referrer
+    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(value_name = "BOOL", hide_possible_values = true)]
+    save_links: Option<bool>,
+}
+
+impl Args {
+    /// The settings that the flags give, with paths relative to `here`.
+    pub fn settings(&self, here: &Path) -> Result<Vec<Setting>, Error> {
+        let mut settings = Vec::new();
+        for assignment in &self.set {
+            settings.extend(Setting::parse(assignment, "--set", here)?);
+        }
+        let mut names = HashSet::new();
+        for name in settings.iter().map(Setting::name).filter(|name| !names.insert(name.clone())) {
+            tracing::warn!(
+                "--set gives {name} twice and the last wins; a list is written ['a', 'b']"
+            );
+        }
+        let flags = &self.everyday;
+        let switch = |value: Option<bool>| value.map(|on| on.to_string());
+        for (key, value) in [
+            ("scope.stay_in", flags.stay_in.and_then(name)),
+            ("politeness.delay", flags.delay.clone()),
+            ("politeness.host_concurrency", flags.host_concurrency.clone()),
+            ("scope.max_depth", flags.max_depth.clone()),
+            ("scope.max_pages", flags.max_pages.clone()),
+            ("memory_limit", flags.memory_limit.clone()),
+            ("output.content", flags.content.and_then(name)),
+            ("scope.assets", switch(flags.assets)),
+            ("scope.sitemaps", switch(flags.sitemaps)),
+            ("scope.check_external", switch(flags.check_external)),
+            ("output.warc", switch(flags.warc)),
+            ("output.save_links", switch(flags.save_links)),
+        ] {
+            let Some(value) = value else { continue };
+            let flag = format!("--{}", key.rsplit('.').next().unwrap_or(key).replace('_', "-"));
+            settings.extend(Setting::parse(&format!("{key}={value}"), &flag, here)?);
+        }
+        Ok(settings)
+    }
+}
+
+/// A choice as the user writes it.
+pub(super) fn name(choice: impl ValueEnum) -> Option<String> {
+    choice.to_possible_value().map(|value| value.get_name().to_owned())
+}

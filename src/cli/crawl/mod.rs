@@ -1,0 +1,60 @@
+//! `crawl`: works out the job, runs it, and says how it went.
+
+mod args;
+mod invocation;
+mod job;
+mod logins;
+mod metrics;
+mod opening;
+mod progress;
+mod summary;
+
+use std::path::{Path, PathBuf};
+
+pub(super) use args::Args;
+pub(super) use opening::announce;
+
+use super::exit::Outcome;
+use super::{signals, text};
+use crate::crawl::{Crawl, Options, Seeds, set_aside};
+use job::Job;
+
+pub(super) fn run(args: &Args) -> Outcome {
+    // Whatever can be refused is refused before the directory is touched.
+    let Job { options, sources, seeds, config_file, changes, invocation } = Job::new(args)?;
+    let listener = args.metrics.as_deref().map(metrics::bind).transpose()?;
+    if args.again
+        && let Some(earlier) = set_aside(&options.directory)?
+    {
+        tracing::info!("Moved the earlier crawl to {}", text::path(&earlier));
+    }
+    let mut crawl = Crawl::open(options.clone())?;
+    announce(&options, &sources, config_file.as_deref(), crawl.is_resumed());
+    for change in changes {
+        tracing::info!("Changed  {change}");
+    }
+    let may_be_refused = options.require_shared_seed && crawl.is_resumed();
+    let seeds = invocation.remember(&mut crawl, &options.directory, seeds, may_be_refused)?;
+    if let Some(listener) = listener {
+        metrics::serve(listener, crawl.handle())?;
+    }
+    drive(crawl, &options, seeds)
+}
+
+/// Runs `crawl` to its end or to a signal, with progress and a closing summary.
+pub(super) fn drive(crawl: Crawl, options: &Options, seeds: Seeds) -> Outcome {
+    let handle = crawl.handle();
+    let signal = signals::on_signal(move || {
+        handle.stop();
+        tracing::info!("Stopping and saving; a second signal ends at once");
+    })?;
+    let display = progress::Display::start(crawl.handle(), options)?;
+    let result = crawl.run(seeds);
+    drop(display);
+    summary::report(&result?, options, signal.try_recv().ok())
+}
+
+/// Where [`Crawl::save_note`] keeps a note.
+pub(super) fn note_path(directory: &Path, name: &str) -> PathBuf {
+    directory.join("state").join(name)
+}

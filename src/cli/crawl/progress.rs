@@ -1,0 +1,201 @@
+//! Progress: redrawn in place on a terminal, and a log line now and then elsewhere.
+
+use std::collections::VecDeque;
+use std::io;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use crate::cli::log;
+use crate::cli::text::{self, count, number, significant};
+use crate::crawl::{Handle, Limiter, Options, Progress};
+
+const REDRAW_EVERY: Duration = Duration::from_millis(200);
+const FIRST_LINE_AFTER: Duration = Duration::from_secs(2);
+const LINE_EVERY: Duration = Duration::from_secs(10);
+/// The rate is the mean over this long.
+const RATE_WINDOW: Duration = Duration::from_secs(10);
+/// A limiter is still named for this long, so that its note does not blink with each request.
+const NOTE_LINGERS: Duration = Duration::from_millis(1500);
+
+/// Shows progress until it is dropped.
+pub(super) struct Display(Option<(mpsc::Sender<()>, JoinHandle<()>)>);
+
+impl Display {
+    pub fn start(handle: Handle, options: &Options) -> io::Result<Self> {
+        let (stop, stopped) = mpsc::channel();
+        let mut meter = Meter::new(options.scope.max_pages, options.scope.max_time);
+        let thread = std::thread::Builder::new().name("progress".into()).spawn(move || {
+            let (start, mut next_line) = (Instant::now(), FIRST_LINE_AFTER);
+            while stopped.recv_timeout(REDRAW_EVERY) == Err(RecvTimeoutError::Timeout) {
+                let reading = meter.read(start.elapsed(), handle.progress());
+                if let Some(status) = log::status() {
+                    status.set_message(reading.text("\n"));
+                } else if start.elapsed() >= next_line {
+                    next_line = start.elapsed() + LINE_EVERY;
+                    reading.log();
+                }
+            }
+        })?;
+        Ok(Self(Some((stop, thread))))
+    }
+}
+
+impl Drop for Display {
+    fn drop(&mut self) {
+        if let Some((stop, thread)) = self.0.take() {
+            drop(stop);
+            let _ = thread.join();
+        }
+        if let Some(status) = log::status() {
+            status.finish_and_clear();
+        }
+    }
+}
+
+/// Turns counts into rates.
+struct Meter {
+    max_pages: Option<u64>,
+    max_time: Option<Duration>,
+    /// When, and this run's pages by then.
+    samples: VecDeque<(Duration, u64)>,
+    limited: (Duration, Limiter),
+}
+
+struct Reading {
+    progress: Progress,
+    rate: f64,
+    /// For the URLs found so far, at the present rate.
+    left: Option<Duration>,
+}
+
+impl Meter {
+    fn new(max_pages: Option<u64>, max_time: Option<Duration>) -> Self {
+        Self {
+            max_pages,
+            max_time,
+            samples: [Default::default()].into(),
+            limited: Default::default(),
+        }
+    }
+
+    fn read(&mut self, now: Duration, mut progress: Progress) -> Reading {
+        self.samples.push_back((now, progress.pages));
+        while self.samples.get(1).is_some_and(|&(then, _)| now - then >= RATE_WINDOW) {
+            self.samples.pop_front();
+        }
+        let (then, pages_then) = self.samples[0];
+        let rate = progress.pages.saturating_sub(pages_then) as f64 / (now - then).as_secs_f64();
+
+        if progress.limiter != Limiter::Nothing || now - self.limited.0 > NOTE_LINGERS {
+            self.limited = (now, progress.limiter);
+        }
+        progress.limiter = self.limited.1;
+
+        let urls = progress.urls;
+        let allowed = self.max_pages.unwrap_or(u64::MAX).saturating_sub(urls.fetched + urls.failed);
+        let by_pages = Duration::try_from_secs_f64(urls.queued.min(allowed) as f64 / rate).ok();
+        let by_time = self.max_time.map(|time| time.saturating_sub(now));
+        Reading { progress, rate, left: by_pages.into_iter().chain(by_time).min() }
+    }
+}
+
+impl Reading {
+    /// The counts, then `separator` and what limits the rate, if anything does.
+    fn text(&self, separator: &str) -> String {
+        let urls = self.progress.urls;
+        let mut text = format!(
+            "{}, {}/s, {} queued, {} failed",
+            count(urls.fetched + urls.failed, "page"),
+            significant(self.rate),
+            number(urls.queued),
+            number(urls.failed),
+        );
+        if let Some(left) = self.left {
+            text +=
+                &format!(", {} left", text::duration(Duration::from_secs(left.as_secs().max(1))));
+        }
+        if let Some(memory) = resident_memory() {
+            text += &format!(", {} memory", text::bytes(memory));
+        }
+        match note(self.progress.limiter) {
+            Some(note) => text + separator + &note,
+            None => text,
+        }
+    }
+
+    fn log(&self) {
+        let Progress { urls, bytes, in_flight, .. } = self.progress;
+        tracing::info!(
+            event = "progress",
+            fetched = urls.fetched,
+            failed = urls.failed,
+            skipped = urls.skipped,
+            queued = urls.queued,
+            in_flight,
+            bytes,
+            pages_per_second = self.rate,
+            seconds_left = self.left.map(|left| left.as_secs()),
+            resident_bytes = resident_memory(),
+            "{}",
+            self.text(". "),
+        );
+    }
+}
+
+fn note(limiter: Limiter) -> Option<String> {
+    Some(match limiter {
+        Limiter::Nothing => return None,
+        Limiter::LoadingSeeds => "Reading seeds".to_owned(),
+        Limiter::Delay(delay) => format!(
+            "The {} delay limits the rate; if the site allows more, lower --delay",
+            text::duration(delay)
+        ),
+        Limiter::CrawlDelay(delay) => {
+            format!("A Crawl-delay of {} in robots.txt limits the rate", text::duration(delay))
+        }
+        Limiter::BackOff => "Waiting for a host that failed or asked for a pause".to_owned(),
+        Limiter::MaxRate => "politeness.max_rate or max_bandwidth limits the rate".to_owned(),
+        Limiter::Outage => "The network is gone; waiting for it".to_owned(),
+    })
+}
+
+/// `None` on a system without Linux's `/proc`.
+pub(super) fn resident_memory() -> Option<u64> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    let kibibytes = status.split_once("VmRSS:")?.1.split_whitespace().next()?;
+    Some(kibibytes.parse::<u64>().ok()? << 10)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::crawl::UrlCounts;
+
+    fn read(meter: &mut Meter, seconds: u64, pages: u64, limiter: Limiter) -> String {
+        let urls = UrlCounts { fetched: pages, queued: 6000, ..Default::default() };
+        let progress = Progress { urls, pages, limiter, ..Default::default() };
+        meter.read(Duration::from_secs(seconds), progress).text("\n")
+    }
+
+    #[test]
+    fn the_rate_is_recent_and_the_time_left_respects_limits() {
+        let mut meter = Meter::new(None, None);
+        let mut at = |seconds, pages| read(&mut meter, seconds, pages, Limiter::Nothing);
+        assert!(!at(1, 0).contains("left"));
+        assert!(at(10, 1000).starts_with("1,000 pages, 100/s, 6,000 queued, 0 failed, 1m 0s left"));
+        assert!(at(20, 1020).starts_with("1,020 pages, 2/s, 6,000 queued, 0 failed, 50m 0s left"));
+        assert!(
+            read(&mut Meter::new(Some(50), None), 1, 10, Limiter::Nothing).contains(" 4s left")
+        );
+    }
+
+    #[test]
+    fn the_delay_is_named_with_its_flag_until_it_stops_limiting() {
+        let mut meter = Meter::new(None, None);
+        let delay = Limiter::Delay(Duration::from_secs(1));
+        assert!(read(&mut meter, 1, 1, delay).contains("\nThe 1s delay limits the rate"));
+        assert!(read(&mut meter, 2, 2, Limiter::Nothing).ends_with("--delay"));
+        assert!(!read(&mut meter, 3, 3, Limiter::Nothing).contains('\n'));
+    }
+}

@@ -1,0 +1,69 @@
+//! How a command ends.
+
+use std::fmt::Display;
+use std::io;
+
+/// The exit codes. Users' scripts depend on them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Exit {
+    Done = 0,
+    Failed = 1,
+    Usage = 2,
+    /// URLs wait on hosts that are down.
+    Incomplete = 3,
+    Interrupted = 130,
+    Terminated = 143,
+}
+
+pub(super) type Outcome = Result<Exit, Failure>;
+
+/// Why a command could not do its job.
+#[derive(Debug)]
+pub(super) enum Failure {
+    /// The arguments or the configuration are wrong.
+    Usage(String),
+    Failed(String),
+    /// Whoever read stdout has seen enough.
+    ClosedPipe,
+}
+
+impl Failure {
+    pub fn usage(message: impl Display) -> Self {
+        Self::Usage(message.to_string())
+    }
+
+    pub fn failed(message: impl Display) -> Self {
+        Self::Failed(message.to_string())
+    }
+
+    pub fn report(self) -> Exit {
+        let (message, exit) = match self {
+            Self::Usage(message) => (message, Exit::Usage),
+            Self::Failed(message) => (message, Exit::Failed),
+            Self::ClosedPipe => return Exit::Done,
+        };
+        tracing::error!("{message}");
+        exit
+    }
+}
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        match error.kind() {
+            io::ErrorKind::BrokenPipe => Self::ClosedPipe,
+            _ => Self::failed(error),
+        }
+    }
+}
+
+impl From<crate::config::Error> for Failure {
+    fn from(error: crate::config::Error) -> Self {
+        Self::usage(error)
+    }
+}
+
+impl From<crate::crawl::Error> for Failure {
+    fn from(error: crate::crawl::Error) -> Self {
+        if error.is_usage() { Self::usage(error) } else { Self::failed(error) }
+    }
+}

@@ -1,0 +1,60 @@
+//! The command line: a file a command.
+//!
+//! Results go to stdout. Everything else goes through `tracing` to stderr, where `log` escapes it.
+
+mod completions;
+mod crawl;
+mod demo;
+mod exit;
+mod init;
+mod log;
+mod plan;
+mod signals;
+mod stats;
+mod text;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use exit::Failure;
+
+#[derive(Parser)]
+#[command(name = "bloomcrawl", version, about, max_term_width = 100, args_override_self = true)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    log: log::Args,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Crawl, or resume the crawl in the directory
+    Crawl(Box<crawl::Args>),
+    /// Serve a practice site on this machine, crawl it and print the statistics
+    Demo(demo::Args),
+    /// Write a commented crawl.toml and a seed file
+    Init,
+    /// Show the memory and disk that the visited set needs for a number of URLs
+    Plan(plan::Args),
+    /// Show a crawl's statistics, also while it runs
+    Stats(stats::Args),
+    /// Print a completion script for a shell
+    Completions(completions::Args),
+}
+
+/// Runs the command that the process's arguments name.
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    log::init(cli.log);
+    let outcome = match cli.command {
+        Command::Crawl(args) => crawl::run(&args),
+        Command::Demo(args) => demo::run(&args),
+        Command::Init => init::run(),
+        Command::Plan(args) => plan::run(&args),
+        Command::Stats(args) => stats::run(&args),
+        Command::Completions(args) => completions::run(&args),
+    };
+    ExitCode::from(outcome.unwrap_or_else(Failure::report) as u8)
+}
