@@ -6,6 +6,7 @@ pub mod config;
 pub mod crawl;
 pub mod fetch;
 pub mod frontier;
+pub mod inspect;
 pub mod lines;
 pub mod link;
 pub mod output;

@@ -6,12 +6,15 @@ mod completions;
 mod crawl;
 mod demo;
 mod exit;
+mod export;
 mod init;
 mod log;
 mod plan;
 mod signals;
 mod stats;
+mod stored;
 mod text;
+mod why;
 
 use std::process::ExitCode;
 
@@ -40,6 +43,10 @@ enum Command {
     Plan(plan::Args),
     /// Show a crawl's statistics, also while it runs
     Stats(stats::Args),
+    /// Show what became of a URL, the reason, and the links that led to it
+    Why(why::Args),
+    /// List a crawl's URLs as text, CSV or JSON lines
+    Export(export::Args),
     /// Print a completion script for a shell
     Completions(completions::Args),
 }
@@ -54,6 +61,8 @@ pub fn main() -> ExitCode {
         Command::Init => init::run(),
         Command::Plan(args) => plan::run(&args),
         Command::Stats(args) => stats::run(&args),
+        Command::Why(args) => why::run(&args),
+        Command::Export(args) => export::run(&args),
         Command::Completions(args) => completions::run(&args),
     };
     ExitCode::from(outcome.unwrap_or_else(Failure::report) as u8)

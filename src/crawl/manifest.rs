@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Error, Options, Stats};
+use crate::link::StayIn;
 use crate::output::{Content, Field, OutputMark};
 use crate::store::{self, Manifests, RegisterMark};
 use crate::visited::Snapshot;
@@ -75,6 +76,41 @@ impl Fixed {
     }
 }
 
+/// The limits of the latest run, for the commands that read the crawl.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Limits {
+    pub memory_limit: u64,
+    pub stay_in: StayIn,
+    pub include: Vec<String>,
+    pub exclude: Vec<String>,
+    pub max_depth: Option<u32>,
+    pub max_pages: Option<u64>,
+    pub max_pages_per_host: Option<u64>,
+    pub max_url_length: usize,
+    pub max_path_depth: usize,
+    pub max_repeated_segments: usize,
+    pub max_redirects: usize,
+}
+
+impl Limits {
+    pub fn of(Options { scope, memory_limit, .. }: &Options) -> Self {
+        let sources = |patterns: &[regex::Regex]| patterns.iter().map(|p| p.to_string()).collect();
+        Self {
+            memory_limit: *memory_limit,
+            stay_in: scope.stay_in,
+            include: sources(&scope.include),
+            exclude: sources(&scope.exclude),
+            max_depth: scope.max_depth,
+            max_pages: scope.max_pages,
+            max_pages_per_host: scope.max_pages_per_host,
+            max_url_length: scope.max_url_length,
+            max_path_depth: scope.max_path_depth,
+            max_repeated_segments: scope.max_repeated_segments,
+            max_redirects: scope.max_redirects,
+        }
+    }
+}
+
 /// How far the removal of records whose URLs were queued again has come.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -91,6 +127,8 @@ pub struct Manifest {
     /// Seeds every fingerprint of this crawl.
     pub hash_seed: u64,
     pub fixed: Fixed,
+    #[serde(default)]
+    pub limits: Limits,
     /// A hash of the settings under which every stored URL was judged, if they all were.
     pub judged_under: Option<u64>,
     /// Every seed's site has been asked for its sitemaps, or will be when it is first visited.

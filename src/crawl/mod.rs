@@ -27,6 +27,7 @@ pub use directory::{read_stats, set_aside};
 pub use error::Error;
 pub use handle::Handle;
 pub use options::{HostOptions, MIN_MEMORY_LIMIT, Options, Seed, Seeds};
+pub(crate) use partition::{Known, staging_dir};
 pub use run::Crawl;
 pub use stats::{DownHost, Limiter, Progress, SeedRedirect, Stats, Status, Summary, UrlCounts};
 pub use stream::PageStream;

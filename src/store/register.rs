@@ -93,21 +93,20 @@ impl Register {
 
     /// The entry that a slot points at.
     pub fn entry(&mut self, slot: Slot) -> Result<Entry<'_>, Error> {
-        match Record::decode(self.entries.read(&self.journal, slot.entry)?) {
-            Some(Record::Entry { entry, .. }) => Ok(entry),
-            _ => Err(self.journal.damaged(slot.entry)),
-        }
+        read_entry(&mut self.entries, &self.journal, slot.entry).map(|(_, entry)| entry)
     }
 
     /// The URL that an entry's `referrer` points at, and that page's own `referrer`.
     pub fn referrer(&mut self, offset: u64) -> Result<(&str, Option<u64>), Error> {
-        match Record::decode(self.referrers.read(&self.journal, offset)?) {
-            Some(Record::Entry { entry, .. }) if entry.referrer < Some(offset) => {
-                Ok((entry.url, entry.referrer))
-            }
-            Some(Record::Referrer { url }) => Ok((url, None)),
-            _ => Err(self.journal.damaged(offset)),
-        }
+        read_referrer(&mut self.referrers, &self.journal, offset)
+    }
+
+    /// The entry that a slot points at, and the URL of its referrer.
+    pub fn entry_and_referrer(&mut self, slot: Slot) -> Result<(Entry<'_>, Option<&str>), Error> {
+        let (_, entry) = read_entry(&mut self.entries, &self.journal, slot.entry)?;
+        let referrer =
+            entry.referrer.map(|at| read_referrer(&mut self.referrers, &self.journal, at));
+        Ok((entry, referrer.transpose()?.map(|(url, _)| url)))
     }
 
     /// Gives a known number, or the next one, a new entry. `slot.entry` is set here.
@@ -148,5 +147,30 @@ impl Register {
         let mut records = LogReader::sequential(0);
         while keep_going() && records.next(&self.journal)?.is_some() {}
         (0..self.len()).take_while(|_| keep_going()).try_for_each(|n| self.slot(n).map(drop))
+    }
+}
+
+fn read_entry<'a>(
+    reader: &'a mut LogReader,
+    journal: &Log,
+    offset: u64,
+) -> Result<(u64, Entry<'a>), Error> {
+    match Record::decode(reader.read(journal, offset)?) {
+        Some(Record::Entry { number, entry, .. }) => Ok((number, entry)),
+        _ => Err(journal.damaged(offset)),
+    }
+}
+
+fn read_referrer<'a>(
+    reader: &'a mut LogReader,
+    journal: &Log,
+    offset: u64,
+) -> Result<(&'a str, Option<u64>), Error> {
+    match Record::decode(reader.read(journal, offset)?) {
+        Some(Record::Entry { entry, .. }) if entry.referrer < Some(offset) => {
+            Ok((entry.url, entry.referrer))
+        }
+        Some(Record::Referrer { url }) => Ok((url, None)),
+        _ => Err(journal.damaged(offset)),
     }
 }

@@ -29,13 +29,14 @@ use self::checkpoint::Saving;
 pub use self::dispatch::Step;
 use self::feed::Round;
 use self::outage::Outage;
+pub use self::rewrite::staging_dir;
 use self::seed_scope::SeedScope;
 use self::shelf::Shelf;
 use self::site::Site;
 use self::verify::Verifier;
 use super::job::{RobotsErrand, Task};
 use super::logins::Logins;
-use super::manifest::{Fixed, Manifest, state_dir, visited_dir};
+use super::manifest::{Fixed, Limits, Manifest, state_dir, visited_dir};
 use super::rules::Rules;
 use super::run::PageSink;
 use super::timeline::Timeline;
@@ -101,6 +102,7 @@ impl Partition {
         let mut manifest = Manifest::read(dir)?;
         rewrite::move_staged(dir, &mut manifest)?;
         manifest.fixed = Fixed::of(options);
+        manifest.limits = Limits::of(options);
         let is_resumed = manifest.register.journal_bytes > 0;
         if !is_resumed {
             manifest.judged_under = Some(rules.verdict_settings());

@@ -13,7 +13,7 @@ use crate::crawl::{Error, Status};
 use crate::output::{Page, PageFiles, PageWriter};
 use crate::store::{OnPath, Position, create_dir, remove_if_present, sync_path};
 
-fn staging_dir(dir: &Path) -> PathBuf {
+pub fn staging_dir(dir: &Path) -> PathBuf {
     state_dir(dir).join("staged")
 }
 

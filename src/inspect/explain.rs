@@ -1,0 +1,80 @@
+//! The reason for a URL's state, as a code and in words that name the rule.
+
+use regex::Regex;
+use reqwest::StatusCode;
+use serde_json::json;
+
+use super::listing::cause;
+use super::{Answer, StoredCrawl};
+use crate::crawl::manifest::Limits;
+use crate::crawl::{Stats, Status};
+use crate::link::{Parts, Reason};
+use crate::store::{Entry, Slot, State};
+
+pub fn seen(crawl: &StoredCrawl, slot: Slot, entry: Entry<'_>) -> (String, String) {
+    let answered = || format!("the server answered {}", status_line(slot.status));
+    let (code, message) = match (slot.state, cause(slot.state, entry.note)) {
+        (State::Skipped(reason), _) => (reason.code(), skipped(crawl.limits(), reason, entry)),
+        (State::Queued(_), _) => queued(&crawl.stats(), crawl.limits(), Parts::of(entry.url)),
+        (_, Some((code, message))) => (code, message.to_owned()),
+        (State::Checked, None) => {
+            ("status_only", format!("{}; it is outside the scope, so it was not read", answered()))
+        }
+        (_, None) => ("answered", answered()),
+    };
+    (code.to_owned(), message)
+}
+
+/// `near` is a URL that the crawl has seen and that is spelled nearly the same.
+pub fn unseen(status: Status, near: Option<&Answer>) -> String {
+    let so_far = if status == Status::Finished { "" } else { " so far" };
+    let hint = near.map(|near| format!("; the crawl has seen {}", near.url)).unwrap_or_default();
+    format!("it is no seed, and nothing that was read{so_far} leads to it{hint}")
+}
+
+/// `404 Not Found`
+pub fn status_line(status: u16) -> String {
+    let words = StatusCode::from_u16(status).ok().and_then(|code| code.canonical_reason());
+    words.map_or_else(|| status.to_string(), |words| format!("{status} {words}"))
+}
+
+fn skipped(limits: &Limits, reason: Reason, entry: Entry<'_>) -> String {
+    let (words, setting) = (reason.describe(), reason.setting());
+    let value = match reason {
+        Reason::Robots => return format!("{words} ({})", entry.note),
+        Reason::PrivateAddress => return format!("{words} ({}); see {setting}", entry.note),
+        Reason::Excluded => {
+            let matches = |rule: &&String| Regex::new(rule).is_ok_and(|r| r.is_match(entry.url));
+            let rule = limits.exclude.iter().find(matches);
+            return rule.map_or(words.into(), |rule| format!("matches '{rule}' in {setting}"));
+        }
+        Reason::NotIncluded => format!("['{}']", limits.include.join("', '")),
+        Reason::OutOfScope | Reason::SeedRedirectedAway => json!(limits.stay_in).to_string(),
+        Reason::TooDeep => json!(limits.max_depth).to_string(),
+        Reason::Nofollow => true.to_string(),
+        Reason::HostLimit => json!(limits.max_pages_per_host).to_string(),
+        Reason::UrlTooLong => limits.max_url_length.to_string(),
+        Reason::PathTooDeep => limits.max_path_depth.to_string(),
+        Reason::RepeatedSegments => limits.max_repeated_segments.to_string(),
+        Reason::TooManyRedirects => limits.max_redirects.to_string(),
+    };
+    format!("{words} ({setting} = {value})")
+}
+
+fn queued(stats: &Stats, limits: &Limits, url: Parts<'_>) -> (&'static str, String) {
+    if let Some(down) = stats.down_hosts.iter().find(|down| down.host == url.authority) {
+        return ("host_down", format!("its host is down ({})", down.message));
+    }
+    match stats.status {
+        Status::Incomplete => ("host_down", "it waits on a host that is down".into()),
+        Status::LimitReached => {
+            let records = stats.urls.fetched + stats.urls.failed;
+            let pages = limits.max_pages.filter(|&max| records >= max);
+            let limit =
+                pages.map_or("scope.max_time".into(), |max| format!("scope.max_pages = {max}"));
+            ("limit_reached", format!("the crawl reached its limit first ({limit})"))
+        }
+        Status::Interrupted => ("waiting", "the crawl was stopped before its turn came".into()),
+        Status::Running | Status::Finished => ("waiting", "its turn has not come yet".into()),
+    }
+}
