@@ -13,5 +13,6 @@ pub mod output;
 pub mod parse;
 pub mod practice;
 pub mod seeds;
+pub mod sets;
 mod store;
 pub mod visited;

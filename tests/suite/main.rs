@@ -6,5 +6,6 @@ mod cli_support;
 mod conformance;
 mod conformance_robots;
 mod practice;
+mod set_records;
 mod support;
 mod whole_web;
