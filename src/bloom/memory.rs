@@ -27,12 +27,16 @@ impl<T: Pod> Zeroed<T> {
     /// For an array that will be used all over: asks for huge pages, which spare the TLB.
     pub fn dense(len: usize) -> Self {
         let mut array = Self::lazy(len);
-        // Only a hint: the array works without.
-        #[cfg(target_os = "linux")]
-        let _ = array.pages.advise(memmap2::Advice::HugePage);
+        array.prefer_huge_pages();
         // Linux splits a huge page that is read before it is written.
         array.pages.iter_mut().step_by(2 << 20).for_each(|byte| *byte = 0);
         array
+    }
+
+    /// Only a hint: the array works without. Memory is then taken 2 MiB at a time.
+    pub fn prefer_huge_pages(&self) {
+        #[cfg(target_os = "linux")]
+        let _ = self.pages.advise(memmap2::Advice::HugePage);
     }
 
     pub fn bytes(&self) -> u64 {

@@ -10,10 +10,12 @@ mod export;
 mod init;
 mod log;
 mod plan;
+mod set;
 mod signals;
 mod stats;
 mod stored;
 mod text;
+mod ticker;
 mod why;
 
 use std::process::ExitCode;
@@ -47,6 +49,8 @@ enum Command {
     Why(why::Args),
     /// List a crawl's URLs as text, CSV or JSON lines
     Export(export::Args),
+    /// Find distinct, repeated, frequent or shared keys in lists larger than memory
+    Set(set::Args),
     /// Print a completion script for a shell
     Completions(completions::Args),
 }
@@ -63,6 +67,7 @@ pub fn main() -> ExitCode {
         Command::Stats(args) => stats::run(&args),
         Command::Why(args) => why::run(&args),
         Command::Export(args) => export::run(&args),
+        Command::Set(args) => set::run(args),
         Command::Completions(args) => completions::run(&args),
     };
     ExitCode::from(outcome.unwrap_or_else(Failure::report) as u8)

@@ -1,9 +1,23 @@
 use std::io;
 use std::path::PathBuf;
 
+use super::BadKey;
+
 /// Why a set operation could not finish.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
+    /// The error names the input.
+    #[error(transparent)]
+    Read(io::Error),
+    #[error("{input}:{line}: {cause}")]
+    Invalid { input: String, line: u64, cause: BadKey },
+    /// One of the keys given to [`contains`](super::contains), counted from 1.
+    #[error("key {number}: {cause}")]
+    InvalidQuery { number: usize, cause: BadKey },
+    #[error("{input}:{line}: a key of {bytes} bytes needs a higher memory limit")]
+    KeyTooLong { input: String, line: u64, bytes: usize },
+    #[error("cannot write the result: {0}")]
+    Write(io::Error),
     #[error("cannot use a temporary file in {}: {source}", dir.display())]
     Spill { dir: PathBuf, source: io::Error },
     #[error("the values of one key take more than {0} bytes; raise the memory limit")]

@@ -69,6 +69,10 @@ impl Chain {
         Self { file: Arc::clone(file), first_and_last: None, bytes: 0 }
     }
 
+    pub fn bytes(&self) -> u64 {
+        self.bytes
+    }
+
     pub fn append(&mut self, block: &[u8]) -> Result<(), Error> {
         if block.is_empty() {
             return Ok(());

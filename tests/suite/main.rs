@@ -6,6 +6,8 @@ mod cli_support;
 mod conformance;
 mod conformance_robots;
 mod practice;
+mod set_cli;
+mod set_model;
 mod set_records;
 mod support;
 mod whole_web;

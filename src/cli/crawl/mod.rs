@@ -48,7 +48,7 @@ pub(super) fn drive(crawl: Crawl, options: &Options, seeds: Seeds) -> Outcome {
         handle.stop();
         tracing::info!("Stopping and saving; a second signal ends at once");
     })?;
-    let display = progress::Display::start(crawl.handle(), options)?;
+    let display = progress::show(crawl.handle(), options)?;
     let result = crawl.run(seeds);
     drop(display);
     summary::report(&result?, options, signal.try_recv().ok())

@@ -1,56 +1,29 @@
-//! Progress: redrawn in place on a terminal, and a log line now and then elsewhere.
+//! A crawl's progress.
 
 use std::collections::VecDeque;
 use std::io;
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::thread::JoinHandle;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use crate::cli::log;
 use crate::cli::text::{self, count, number, significant};
+use crate::cli::ticker::{Due, Ticker};
 use crate::crawl::{Handle, Limiter, Options, Progress};
 
-const REDRAW_EVERY: Duration = Duration::from_millis(200);
-const FIRST_LINE_AFTER: Duration = Duration::from_secs(2);
-const LINE_EVERY: Duration = Duration::from_secs(10);
 /// The rate is the mean over this long.
 const RATE_WINDOW: Duration = Duration::from_secs(10);
 /// A limiter is still named for this long, so that its note does not blink with each request.
 const NOTE_LINGERS: Duration = Duration::from_millis(1500);
 
-/// Shows progress until it is dropped.
-pub(super) struct Display(Option<(mpsc::Sender<()>, JoinHandle<()>)>);
-
-impl Display {
-    pub fn start(handle: Handle, options: &Options) -> io::Result<Self> {
-        let (stop, stopped) = mpsc::channel();
-        let mut meter = Meter::new(options.scope.max_pages, options.scope.max_time);
-        let thread = std::thread::Builder::new().name("progress".into()).spawn(move || {
-            let (start, mut next_line) = (Instant::now(), FIRST_LINE_AFTER);
-            while stopped.recv_timeout(REDRAW_EVERY) == Err(RecvTimeoutError::Timeout) {
-                let reading = meter.read(start.elapsed(), handle.progress());
-                if let Some(status) = log::status() {
-                    status.set_message(reading.text("\n"));
-                } else if start.elapsed() >= next_line {
-                    next_line = start.elapsed() + LINE_EVERY;
-                    reading.log();
-                }
-            }
-        })?;
-        Ok(Self(Some((stop, thread))))
-    }
-}
-
-impl Drop for Display {
-    fn drop(&mut self) {
-        if let Some((stop, thread)) = self.0.take() {
-            drop(stop);
-            let _ = thread.join();
+/// Shows progress until the result is dropped.
+pub(super) fn show(handle: Handle, options: &Options) -> io::Result<Ticker> {
+    let mut meter = Meter::new(options.scope.max_pages, options.scope.max_time);
+    Ticker::start(move |elapsed, due| {
+        let reading = meter.read(elapsed, handle.progress());
+        match due {
+            Some(Due::Status(status)) => status.set_message(reading.text("\n")),
+            Some(Due::LogLine) => reading.log(),
+            None => {}
         }
-        if let Some(status) = log::status() {
-            status.finish_and_clear();
-        }
-    }
+    })
 }
 
 /// Turns counts into rates.
