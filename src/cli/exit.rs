@@ -11,6 +11,8 @@ pub(super) enum Exit {
     Usage = 2,
     /// URLs wait on hosts that are down.
     Incomplete = 3,
+    /// `broken --check` found broken links, or a crawl that cannot vouch for them.
+    CheckFailed = 4,
     Interrupted = 130,
     Terminated = 143,
 }

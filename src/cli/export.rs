@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use serde_json::Value;
 
 use super::exit::{Exit, Failure, Outcome};
-use super::stored::{Stored, buffered_stdout, write_json};
+use super::stored::{Stored, buffered_stdout, write_json_line};
 use super::text::printable;
 use crate::inspect::{Row, StoredCrawl, UrlState};
 
@@ -56,9 +56,7 @@ pub(super) fn run(args: &Args) -> Outcome {
             })?;
             written?;
         }
-        Format::Jsonl => crawl.for_each_row(state, |row| {
-            write_json(out, &row).and_then(|()| out.write_all(b"\n")).map_err(Failure::from)
-        })?,
+        Format::Jsonl => crawl.for_each_row(state, |row| write_json_line(out, &row))?,
         Format::Csv => write_csv(out, &crawl, state)?,
     }
     out.flush()?;
@@ -80,7 +78,7 @@ fn write_csv(
         header.extend(fields.iter().map(|name| format!("fields.{name}")));
     }
     write_line(out, header.iter().map(Cow::from))?;
-    crawl.for_each_row(state, |row| Ok(write_line(out, cells(&row, &fields).take(header.len()))?))
+    Ok(crawl.for_each_row(state, |row| write_line(out, cells(&row, &fields).take(header.len())))?)
 }
 
 /// In the order of [`COLUMNS`], [`DETAILS`] and `fields`.

@@ -2,14 +2,17 @@
 //!
 //! Results go to stdout. Everything else goes through `tracing` to stderr, where `log` escapes it.
 
+mod broken;
 mod completions;
 mod crawl;
 mod demo;
+mod diff;
 mod exit;
 mod export;
 mod init;
 mod log;
 mod plan;
+mod report;
 mod set;
 mod signals;
 mod stats;
@@ -49,6 +52,12 @@ enum Command {
     Why(why::Args),
     /// List a crawl's URLs as text, CSV or JSON lines
     Export(export::Args),
+    /// List the URLs that do not work, and the pages that link to them
+    Broken(broken::Args),
+    /// List the URLs that are new, gone or changed between two crawls
+    Diff(diff::Args),
+    /// Write one HTML page with plots of a crawl
+    Report(report::Args),
     /// Find distinct, repeated, frequent or shared keys in lists larger than memory
     Set(set::Args),
     /// Print a completion script for a shell
@@ -67,6 +76,9 @@ pub fn main() -> ExitCode {
         Command::Stats(args) => stats::run(&args),
         Command::Why(args) => why::run(&args),
         Command::Export(args) => export::run(&args),
+        Command::Broken(args) => broken::run(&args),
+        Command::Diff(args) => diff::run(&args),
+        Command::Report(args) => report::run(&args),
         Command::Set(args) => set::run(args),
         Command::Completions(args) => completions::run(&args),
     };

@@ -62,14 +62,18 @@ pub(super) fn skipped(code: &str, total: u64) -> String {
     }
 }
 
-fn crawl_rows(stats: &Stats) -> Rows {
-    let status = match stats.status {
+pub(super) fn status(status: Status) -> &'static str {
+    match status {
         Status::Running => "running",
         Status::Interrupted => "interrupted",
         Status::Incomplete => "incomplete: URLs wait on hosts that are down",
         Status::LimitReached => "stopped at a limit",
         Status::Finished => "finished",
-    };
+    }
+}
+
+fn crawl_rows(stats: &Stats) -> Rows {
+    let status = status(stats.status);
     let elapsed = Duration::from_millis(stats.elapsed_ms.max(1));
     let rate = (stats.urls.fetched + stats.urls.failed) as f64 / elapsed.as_secs_f64();
     let (elapsed, rate) = (text::duration(elapsed), significant(rate));

@@ -7,7 +7,8 @@ use serde::Serialize;
 
 use super::exit::Failure;
 use super::text::printable;
-use crate::inspect::StoredCrawl;
+use crate::inspect::{self, StoredCrawl};
+use crate::sets::default_temp_dir;
 
 /// The crawl that a command is about.
 #[derive(clap::Args)]
@@ -23,6 +24,24 @@ impl Stored {
     }
 }
 
+/// Where a command sorts what does not fit the crawl's memory limit.
+#[derive(clap::Args)]
+pub(super) struct Scratch {
+    /// Where to sort what does not fit the crawl's memory limit
+    #[arg(long, value_name = "DIR", default_value_os_t = default_temp_dir())]
+    pub temp_dir: PathBuf,
+}
+
+impl From<inspect::Error> for Failure {
+    fn from(error: inspect::Error) -> Self {
+        match error {
+            inspect::Error::Crawl(error) => error.into(),
+            inspect::Error::Sorting(error) => Self::failed(error),
+            inspect::Error::Output(error) => error.into(),
+        }
+    }
+}
+
 /// Stdout for many lines. Flush it, or a failed last write goes unnoticed.
 pub(super) fn buffered_stdout() -> BufWriter<StdoutLock<'static>> {
     BufWriter::with_capacity(64 << 10, io::stdout().lock())
@@ -31,4 +50,8 @@ pub(super) fn buffered_stdout() -> BufWriter<StdoutLock<'static>> {
 /// `value` as JSON on one line that is safe to show in a terminal.
 pub(super) fn write_json(out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
     out.write_all(printable(&serde_json::to_string(value)?).as_bytes())
+}
+
+pub(super) fn write_json_line(out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
+    write_json(out, value).and_then(|()| out.write_all(b"\n"))
 }

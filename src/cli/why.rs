@@ -1,7 +1,7 @@
 use std::io::{self, Write};
 
 use super::exit::{Exit, Failure, Outcome};
-use super::stored::{Stored, buffered_stdout, write_json};
+use super::stored::{Stored, buffered_stdout, write_json_line};
 use super::text::{printable, write_rows};
 use crate::inspect::{Answer, UrlState};
 use crate::link::crawlable;
@@ -29,8 +29,7 @@ pub(super) fn run(args: &Args) -> Outcome {
     let out = &mut buffered_stdout();
     for answer in args.crawl.open()?.why(&urls)? {
         if args.json {
-            write_json(out, &answer)?;
-            writeln!(out)?;
+            write_json_line(out, &answer)?;
         } else {
             write(out, answer)?;
         }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::manifest::state_dir;
 use super::{Stats, Status, UrlCounts};
-use crate::store::{Access, Error, Log, Unsynced};
+use crate::store::{Access, Error, Log, LogReader, Unsynced};
 
 /// The crawl at one checkpoint.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -29,6 +29,14 @@ pub struct Timeline {
 impl Timeline {
     pub fn open(dir: &Path, committed: u64, access: Access) -> Result<Self, Error> {
         Ok(Self { log: Log::open(state_dir(dir).join("timeline"), committed, access)?, next_ms: 0 })
+    }
+
+    pub fn samples(&self) -> Result<Vec<Sample>, Error> {
+        let (mut records, mut samples) = (LogReader::sequential(0), Vec::new());
+        while let Some((offset, record)) = records.next(&self.log)? {
+            samples.push(serde_json::from_slice(record).map_err(|_| self.log.damaged(offset))?);
+        }
+        Ok(samples)
     }
 
     /// Adds a sample if one is due. Returns the length for the manifest, whose statistics are

@@ -1,14 +1,15 @@
 //! A crawl's URLs, one after another.
 
 use std::borrow::Cow;
+use std::io;
 use std::ops::{ControlFlow, Deref};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::StoredCrawl;
 use super::urls::Urls;
-use crate::crawl::Error;
+use super::{Error, StoredCrawl};
+use crate::crawl;
 use crate::fetch::ErrorCode;
 use crate::store::State;
 
@@ -80,8 +81,8 @@ pub struct Details<'a> {
 }
 
 /// A JSON string that is copied only if it has escapes, also inside an `Option`.
-#[derive(Serialize, Deserialize)]
-pub(super) struct Text<'a>(#[serde(borrow)] pub Cow<'a, str>);
+#[derive(Deserialize)]
+pub(super) struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 
 impl Deref for Text<'_> {
     type Target = str;
@@ -122,7 +123,7 @@ impl StoredCrawl {
     pub fn for_each_fetched_url(
         &self,
         take: impl FnMut(&str) -> ControlFlow<()>,
-    ) -> Result<(), Error> {
+    ) -> Result<(), crawl::Error> {
         self.for_each_url(Some(UrlState::Fetched), take)
     }
 
@@ -131,7 +132,7 @@ impl StoredCrawl {
         &self,
         state: Option<UrlState>,
         mut take: impl FnMut(&str) -> ControlFlow<()>,
-    ) -> Result<(), Error> {
+    ) -> Result<(), crawl::Error> {
         for part in &self.parts {
             let mut urls = Urls::open(part)?;
             let mut numbers = 0..urls.count;
@@ -146,11 +147,11 @@ impl StoredCrawl {
 
     /// Calls `take` with each URL in `state`, or in any. Only a listing of fetched or of failed URLs
     /// has [`Details`]; it is in the order of fetching, and the others in that of discovery.
-    pub fn for_each_row<E: From<Error>>(
+    pub fn for_each_row(
         &self,
         state: Option<UrlState>,
-        mut take: impl FnMut(Row<'_>) -> Result<(), E>,
-    ) -> Result<(), E> {
+        mut take: impl FnMut(Row<'_>) -> io::Result<()>,
+    ) -> Result<(), Error> {
         self.parts.iter().try_for_each(|part| match state {
             Some(state @ (UrlState::Fetched | UrlState::Failed)) => part.for_each_record(|line| {
                 let record: Record<'_> = line.parse()?;
@@ -158,7 +159,7 @@ impl StoredCrawl {
                 if has_failed != (state == UrlState::Failed) {
                     return Ok(());
                 }
-                take(record.row(state, record.error.map(ErrorCode::code).as_deref()))
+                Ok(take(record.row(state, record.error.map(ErrorCode::code).as_deref()))?)
             }),
             _ => journal_rows(Urls::open(part)?, state, &mut take),
         })
@@ -186,14 +187,14 @@ impl Record<'_> {
     }
 }
 
-fn journal_rows<E: From<Error>>(
+fn journal_rows(
     mut urls: Urls<'_>,
     state: Option<UrlState>,
-    take: &mut impl FnMut(Row<'_>) -> Result<(), E>,
-) -> Result<(), E> {
+    take: &mut impl FnMut(Row<'_>) -> io::Result<()>,
+) -> Result<(), Error> {
     let mut numbers = 0..urls.count;
     while let Some(slot) = urls.next_in(state, &mut numbers)? {
-        let (entry, referrer) = urls.register.entry_and_referrer(slot).map_err(Error::from)?;
+        let (entry, referrer) = urls.register.entry_and_referrer(slot)?;
         let (reason, message) = cause(slot.state, entry.note).unzip();
         take(Row {
             url: entry.url,

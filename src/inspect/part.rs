@@ -27,20 +27,8 @@ impl<'a> Line<'a> {
         serde_json::from_str(text).map_err(|error| self.damaged(error))
     }
 
-    pub fn damaged(&self, cause: impl std::fmt::Display) -> Error {
+    fn damaged(&self, cause: impl std::fmt::Display) -> Error {
         self.files.damaged(cause).into()
-    }
-}
-
-/// Ends a reading early, for a fault of the files or of whoever takes the lines.
-enum Stop<E> {
-    Store(store::Error),
-    Taker(E),
-}
-
-impl<E> From<store::Error> for Stop<E> {
-    fn from(error: store::Error) -> Self {
-        Self::Store(error)
     }
 }
 
@@ -59,28 +47,23 @@ impl Part {
     }
 
     /// Calls `take` with each page record, in the order of fetching.
-    pub fn for_each_record<E: From<Error>>(
+    pub fn for_each_record(
         &self,
-        mut take: impl FnMut(Line<'_>) -> Result<(), E>,
-    ) -> Result<(), E> {
+        mut take: impl FnMut(Line<'_>) -> Result<(), super::Error>,
+    ) -> Result<(), super::Error> {
         let Manifest { fixed, rewrite, outputs, stats, .. } = &self.manifest;
         let staged = PageFiles::new(&staging_dir(&self.dir), fixed.compress);
         let is_staged = *rewrite == Rewrite::Staged && staged.path().exists();
         let files = if is_staged { staged } else { PageFiles::new(&self.dir, fixed.compress) };
         let (mut found, saved) = (0, stats.urls.fetched + stats.urls.failed);
-        let read = files.for_each_line(outputs.pages, |text| {
+        files.for_each_line(outputs.pages, |text| {
             found += 1;
-            take(Line { text, files: &files }).map(|()| true).map_err(Stop::Taker)
-        });
-        let error = match read {
-            Ok(()) if found >= saved => return Ok(()),
-            Ok(()) => store::Error::Damaged {
-                path: files.path().to_owned(),
-                detail: format!("it has {found} of the {saved} records that were saved"),
-            },
-            Err(Stop::Store(error)) => error,
-            Err(Stop::Taker(error)) => return Err(error),
-        };
-        Err(Error::from(error).into())
+            take(Line { text, files: &files }).map(|()| true)
+        })?;
+        if found < saved {
+            let detail = format!("it has {found} of the {saved} records that were saved");
+            return Err(store::Error::Damaged { path: files.path().to_owned(), detail }.into());
+        }
+        Ok(())
     }
 }

@@ -1,8 +1,8 @@
 use std::path::{Path, PathBuf};
 
-use super::part::Part;
+use super::part::{Line, Part};
 use crate::crawl::manifest::{Limits, Manifest};
-use crate::crawl::{Error, Stats};
+use crate::crawl::{Error, MIN_MEMORY_LIMIT, Stats};
 use crate::store;
 
 /// A crawl on disk, finished or not: one directory, or one for each partition of a cluster crawl.
@@ -44,6 +44,19 @@ impl StoredCrawl {
     /// For the settings, which every part shares.
     pub(super) fn manifest(&self) -> &Manifest {
         &self.parts[0].manifest
+    }
+
+    /// What sorting and grouping may use. The rest of the limit is for the program itself and for
+    /// the longest record; more than this makes them no faster.
+    pub(super) fn working_memory(&self) -> u64 {
+        (self.limits().memory_limit.max(MIN_MEMORY_LIMIT) / 2).min(256 << 20)
+    }
+
+    pub(super) fn for_each_record(
+        &self,
+        mut take: impl FnMut(Line<'_>) -> Result<(), super::Error>,
+    ) -> Result<(), super::Error> {
+        self.parts.iter().try_for_each(|part| part.for_each_record(&mut take))
     }
 
     pub(super) fn limits(&self) -> &Limits {

@@ -1,6 +1,6 @@
 use std::path::Path;
 
-use crate::store::{Access, Error, Key, Log, Unsynced};
+use crate::store::{Access, Error, Key, Log, LogReader, Unsynced};
 
 /// Every link of every page, for `save_links`.
 #[derive(Debug)]
@@ -20,6 +20,20 @@ impl LinkLog {
             out.extend(targets.as_flattened());
         });
         written.map(drop)
+    }
+
+    /// Calls `take` with what each [`Self::append`] was given.
+    pub fn for_each<E: From<Error>>(
+        &self,
+        mut take: impl FnMut(u64, &[Key]) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let mut records = LogReader::sequential(0);
+        while let Some((offset, record)) = records.next(&self.log)? {
+            let (source, targets) =
+                record.split_first_chunk().ok_or_else(|| self.log.damaged(offset))?;
+            take(u64::from_le_bytes(*source), targets.as_chunks().0)?;
+        }
+        Ok(())
     }
 
     pub fn mark(&mut self, unsynced: &mut Unsynced) -> Result<u64, Error> {

@@ -9,6 +9,7 @@ mod page;
 mod pages;
 
 pub(crate) use capture::Exchange;
+pub(crate) use links::LinkLog;
 pub use options::{Content, Field, OutputOptions};
 pub(crate) use outputs::{OutputMark, Outputs};
 pub use page::Page;

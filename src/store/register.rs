@@ -96,6 +96,11 @@ impl Register {
         read_entry(&mut self.entries, &self.journal, slot.entry).map(|(_, entry)| entry)
     }
 
+    /// The entry at a journal offset, and its URL's number.
+    pub fn entry_at(&mut self, offset: u64) -> Result<(u64, Entry<'_>), Error> {
+        read_entry(&mut self.entries, &self.journal, offset)
+    }
+
     /// The URL that an entry's `referrer` points at, and that page's own `referrer`.
     pub fn referrer(&mut self, offset: u64) -> Result<(&str, Option<u64>), Error> {
         read_referrer(&mut self.referrers, &self.journal, offset)

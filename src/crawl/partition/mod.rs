@@ -80,7 +80,7 @@ pub struct Partition {
 pub struct Known(pub u64);
 
 impl Known {
-    fn new(number: u64, slot: Slot) -> Self {
+    pub fn new(number: u64, slot: Slot) -> Self {
         Self(number << 1 | u64::from(slot.revisable))
     }
 

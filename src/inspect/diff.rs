@@ -1,0 +1,212 @@
+//! What changed between two crawls.
+
+use std::io;
+use std::path::Path;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+use super::listing::cause;
+use super::urls::Urls;
+use super::version::{Change, Difference, Version};
+use super::{Error, StoredCrawl};
+use crate::crawl::Status;
+use crate::link::Identity;
+use crate::sets::{Partitioned, Sorter};
+use crate::store::State;
+use crate::visited::{VisitedOptions, VisitedSet};
+
+/// What one of the crawls knows of an identity.
+#[derive(Serialize, Deserialize)]
+enum Sighting {
+    /// With its place in the order of fetching.
+    Old(u64, Version),
+    New(Version),
+    /// The newer crawl saw it and did not fetch it, for the reason with this code.
+    Unfetched(String),
+    /// The newer crawl fetched it for its status only.
+    Unread,
+}
+
+/// Compares two crawls in three sorted passes: by identity, along the older crawl's links, and by URL.
+struct Comparison {
+    identity: Identity,
+    /// Records of the older crawl whose URLs the newer has not seen, each after its referrer's.
+    missing: Sorter,
+    /// The identities of pages whose links the newer crawl does not know.
+    unread: VisitedSet,
+    differences: Sorter,
+    unchanged: u64,
+}
+
+impl StoredCrawl {
+    /// Calls `take` with each URL that `newer` found otherwise than this crawl, in the order of
+    /// [`Change`] and then of URL. Returns how many are unchanged.
+    pub fn diff(
+        &self,
+        newer: &Self,
+        temp_dir: &Path,
+        mut take: impl FnMut(Difference) -> io::Result<()>,
+    ) -> Result<u64, Error> {
+        let share = self.working_memory().min(newer.working_memory()) / 8;
+        let ignored = [self, newer].map(|crawl| &crawl.manifest().fixed.ignore_params[..]).concat();
+        let expected_urls = self.stats().urls.seen.max(1);
+        let options = VisitedOptions { expected_urls, ..VisitedOptions::default() };
+        let mut comparison = Comparison {
+            identity: Identity::new(&ignored),
+            missing: Sorter::new(share, temp_dir),
+            unread: VisitedSet::new(temp_dir, &options, share),
+            differences: Sorter::new(share, temp_dir),
+            unchanged: 0,
+        };
+        let mut sightings = Partitioned::new(5 * share, temp_dir);
+        let mut push = |url: &str, sighting: &Sighting| {
+            Ok(sightings.push(&identity_of(&comparison.identity, url), &encode(&[], sighting))?)
+        };
+        self.old_sightings(&mut push)?;
+        newer.new_sightings(&mut push)?;
+        sightings.for_each_group(|identity, values| comparison.compare(identity, values))?;
+        let (differences, unchanged) = comparison.finish(self.blind_spot(newer))?;
+        differences.for_each(|record| Ok::<_, Error>(take(decode(record)?)?))?;
+        Ok(unchanged)
+    }
+
+    fn old_sightings(
+        &self,
+        push: &mut impl FnMut(&str, &Sighting) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let mut place = 0;
+        self.for_each_record(|line| {
+            place += 1;
+            let version: Version = line.parse()?;
+            push(&version.url.clone(), &Sighting::Old(place, version))
+        })
+    }
+
+    fn new_sightings(
+        &self,
+        push: &mut impl FnMut(&str, &Sighting) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        self.for_each_record(|line| {
+            let version = Version { referrer: None, ..line.parse()? };
+            push(&version.url.clone(), &Sighting::New(version))
+        })?;
+        for part in &self.parts {
+            let mut urls = Urls::open(part)?;
+            for number in 0..urls.count {
+                let slot = urls.slot(number)?;
+                let sighting = match slot.state {
+                    State::Fetched | State::Failed => continue,
+                    State::Checked => Sighting::Unread,
+                    state => Sighting::Unfetched(cause(state, "").map_or("queued", |c| c.0).into()),
+                };
+                push(urls.register.entry(slot)?.url, &sighting)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Why `newer` may not have seen a URL that its site still links to, as a code.
+    fn blind_spot(&self, newer: &Self) -> Option<&'static str> {
+        let (old, new) = (self.manifest(), newer.manifest());
+        if newer.stats().status != Status::Finished {
+            Some("unfinished")
+        } else if (old.fixed.assets && !new.fixed.assets) || (old.sitemaps && !new.sitemaps) {
+            Some("narrower_crawl")
+        } else {
+            None
+        }
+    }
+}
+
+impl Comparison {
+    fn compare(
+        &mut self,
+        identity: &[u8],
+        sightings: &mut dyn Iterator<Item = &[u8]>,
+    ) -> Result<(), Error> {
+        let (mut old, mut new, mut unfetched, mut is_unread) = (None, None, None, false);
+        for sighting in sightings {
+            match decode(sighting)? {
+                Sighting::Old(place, version) => _ = old.get_or_insert((place, version)),
+                Sighting::New(version) => _ = new.get_or_insert(version),
+                Sighting::Unfetched(reason) => unfetched = Some(reason),
+                Sighting::Unread => is_unread = true,
+            }
+        }
+        let Some((place, old)) = old else {
+            return new.map_or(Ok(()), |new| note(&mut self.differences, &Difference::added(new)));
+        };
+        let (difference, is_unread) = match (new, unfetched) {
+            (Some(new), _) => {
+                let is_unread = is_unread || new.hides_its_links();
+                (Difference::between(old, new), is_unread)
+            }
+            (None, Some(reason)) => {
+                (Some(Difference::missed(old, Change::Unchecked, &reason)), true)
+            }
+            (None, None) => {
+                let order = format!("{:08x}{place:016x}", old.depth);
+                return Ok(self.missing.push(&encode(order.as_bytes(), &old))?);
+            }
+        };
+        if is_unread {
+            self.unread.insert(identity)?;
+        }
+        self.unchanged += u64::from(difference.is_none());
+        difference.map_or(Ok(()), |difference| note(&mut self.differences, &difference))
+    }
+
+    /// A missing URL is gone only if the page that used to lead to it was read, or is gone too.
+    fn finish(mut self, blind_spot: Option<&str>) -> Result<(Sorter, u64), Error> {
+        self.missing.for_each(|record| {
+            let old: Version = decode(record)?;
+            let doubt = match (blind_spot, &old.referrer) {
+                (Some(reason), _) => Some(reason),
+                (None, None) => Some("not_a_seed"),
+                (None, Some(referrer)) => {
+                    let is_unread = self.unread.contains(identity_of(&self.identity, referrer))?;
+                    is_unread.then_some("referrer_unread")
+                }
+            };
+            if doubt.is_some() {
+                self.unread.insert(identity_of(&self.identity, &old.url))?;
+            }
+            let change = if doubt.is_some() { Change::Unchecked } else { Change::Gone };
+            note(
+                &mut self.differences,
+                &Difference::missed(old, change, doubt.unwrap_or("unlinked")),
+            )
+        })?;
+        Ok((self.differences, self.unchanged))
+    }
+}
+
+fn identity_of(identity: &Identity, url: &str) -> Vec<u8> {
+    let mut bytes = Vec::with_capacity(url.len());
+    match Url::parse(url) {
+        Ok(url) => identity.write(&url, &mut bytes),
+        Err(_) => bytes.extend(url.as_bytes()),
+    }
+    bytes
+}
+
+fn note(differences: &mut Sorter, difference: &Difference) -> Result<(), Error> {
+    let order = format!("{}{}", difference.change as u8, difference.url);
+    Ok(differences.push(&encode(order.as_bytes(), difference))?)
+}
+
+/// A record that sorts by `order`.
+fn encode(order: &[u8], value: &impl Serialize) -> Vec<u8> {
+    let mut record = Vec::with_capacity(order.len() + 512);
+    record.extend(order);
+    record.push(0);
+    serde_json::to_writer(&mut record, value).expect("it is plain data");
+    record
+}
+
+fn decode<T: DeserializeOwned>(record: &[u8]) -> io::Result<T> {
+    let start = memchr::memrchr(0, record).map_or(0, |nul| nul + 1);
+    Ok(serde_json::from_slice(&record[start..])?)
+}
