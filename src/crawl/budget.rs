@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-use super::Options;
+use super::{Error, MIN_MEMORY_LIMIT, Options};
 use crate::fetch::Limits;
 use crate::output::Content;
 
@@ -25,6 +25,15 @@ const PENDING_SLOT: u64 = 192;
 const OWN_FILES: u64 = 96;
 /// Temporary files that one large body can have open.
 const SPOOL_FILES: u64 = 3;
+
+/// A cluster node's connection to its broker, and the links and commits on their way.
+const TRAFFIC: u64 = 24 * MIB;
+/// A partition's file buffers, least sets, least ledger changes and one delivery of links.
+const PARTITION: u64 = 2 * MIB;
+/// What compressing a partition's records adds.
+const COMPRESSOR: u64 = 3 * MIB;
+/// A partition's own files and its visited set's runs.
+const PARTITION_FILES: u64 = 48;
 
 /// The most that a spool keeps in memory.
 pub const SPOOL: usize = 256 << 10;
@@ -60,11 +69,38 @@ pub fn visited_memory(memory_limit: u64) -> u64 {
 
 impl Budget {
     pub fn new(options: &Options) -> Self {
-        Self::with(
-            options,
-            std::thread::available_parallelism().map_or(1, NonZeroUsize::get),
-            open_files(),
-        )
+        Self::with(options, cores(), open_files())
+    }
+
+    /// The budget of a cluster node, less what `partitions` and their traffic take in any case.
+    pub fn for_node(options: &Options, partitions: u64) -> Result<Self, Error> {
+        let each = PARTITION + u64::from(options.output.compress) * COMPRESSOR;
+        let (reserved, files) = (TRAFFIC + partitions * each, open_files());
+        let memory_limit = options.memory_limit.saturating_sub(reserved);
+        let fault = if memory_limit < MIN_MEMORY_LIMIT {
+            let least = (MIN_MEMORY_LIMIT + reserved).div_ceil(MIB);
+            ("memory_limit", format!("must be at least {least} MiB"))
+        } else if files < (partitions + 4) * PARTITION_FILES {
+            ("ulimit -n", format!("must be at least {}", (partitions + 4) * PARTITION_FILES))
+        } else {
+            let options = Options { memory_limit, ..options.clone() };
+            return Ok(Self::with(&options, cores(), files - partitions * PARTITION_FILES));
+        };
+        let cause = "on a node that may hold this many (see cluster.node_partitions)";
+        Err(Error::setting(fault.0, format!("{} for {partitions} partitions, {cause}", fault.1)))
+    }
+
+    /// The budget of one of `partitions` that share this one.
+    pub fn share(&self, partitions: u64) -> Self {
+        let part = |whole: usize| (whole / partitions as usize).max(1);
+        Self {
+            visited_bytes: self.visited_bytes / partitions,
+            hosts: part(self.hosts),
+            parked_index_bytes: self.parked_index_bytes / partitions,
+            robots_bytes: part(self.robots_bytes),
+            pending_slots: part(self.pending_slots).max(2048),
+            ..*self
+        }
     }
 
     fn with(options: &Options, cores: usize, files: u64) -> Self {
@@ -104,6 +140,10 @@ impl Budget {
             pending_slots: (share(3) / PENDING_SLOT).min(128 << 10) as usize,
         }
     }
+}
+
+fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, NonZeroUsize::get)
 }
 
 /// The descriptors that the process may have, after asking for as many as are of use.

@@ -6,8 +6,9 @@ use std::time::Duration;
 use governor::clock::Clock;
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 
+use super::driven::Driven;
 use super::job::{Event, Job};
-use super::partition::{Partition, Step};
+use super::partition::Step;
 use super::rules::Rules;
 use super::worker::Workers;
 use super::{Error, Handle, Limiter, Progress, Status};
@@ -36,7 +37,7 @@ impl Engine {
     pub fn new(
         rules: &Arc<Rules>,
         handle: Handle,
-        partition: &mut Partition,
+        partition: &mut impl Driven,
     ) -> Result<Self, Error> {
         let (sender, events) = channel();
         handle.wake_through(sender.clone());
@@ -63,7 +64,7 @@ impl Engine {
         self.rules.started.elapsed()
     }
 
-    pub fn run(&mut self, partition: &mut Partition) -> Result<Status, Error> {
+    pub fn run(&mut self, partition: &mut impl Driven) -> Result<Status, Error> {
         let status = loop {
             let now = self.now();
             if let Some(status) = self.ending(partition, now) {
@@ -91,7 +92,7 @@ impl Engine {
     }
 
     /// How the crawl ends, if it ends now and leaves URLs queued.
-    fn ending(&self, partition: &mut Partition, now: Duration) -> Option<Status> {
+    fn ending(&self, partition: &mut impl Driven, now: Duration) -> Option<Status> {
         let out_of_time = self.rules.options.scope.max_time.is_some_and(|limit| now >= limit);
         if self.handle.is_stopping() {
             Some(Status::Interrupted)
@@ -106,7 +107,7 @@ impl Engine {
         }
     }
 
-    fn pages_left(&self, partition: &Partition) -> u64 {
+    fn pages_left(&self, partition: &impl Driven) -> u64 {
         let urls = partition.progress().urls;
         let limit = self.rules.options.scope.max_pages.unwrap_or(u64::MAX);
         limit.saturating_sub(urls.fetched + urls.failed)
@@ -115,7 +116,7 @@ impl Engine {
     /// Starts the jobs that may start. Returns when to try again if no event comes first.
     fn dispatch(
         &mut self,
-        partition: &mut Partition,
+        partition: &mut impl Driven,
         now: Duration,
     ) -> Result<Option<Duration>, Error> {
         for _ in 0..TURN {
@@ -150,7 +151,7 @@ impl Engine {
 
     fn take_events(
         &mut self,
-        partition: &mut Partition,
+        partition: &mut impl Driven,
         until: Option<Duration>,
     ) -> Result<(), Error> {
         let mut next = match until {
@@ -176,7 +177,7 @@ impl Engine {
         Ok(())
     }
 
-    fn publish(&self, partition: &Partition, now: Duration) {
+    fn publish(&self, partition: &impl Driven, now: Duration) {
         let (limiter, until) = self.limiter;
         let limiter =
             if now < until.saturating_add(LIMITER_LINGERS) { limiter } else { Limiter::Nothing };

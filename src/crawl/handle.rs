@@ -33,6 +33,11 @@ impl Handle {
     /// Asks the crawl to save its state and return. It does so within about a second.
     pub fn stop(&self) {
         self.shared.stopping.store(true, Ordering::SeqCst);
+        self.wake();
+    }
+
+    /// Makes the loop look around, if it sleeps.
+    pub(crate) fn wake(&self) {
         if let Some(waker) = &*lock(&self.shared.waker) {
             _ = waker.send(Event::Wake);
         }
@@ -47,7 +52,7 @@ impl Handle {
         lock(&self.shared.stats).clone()
     }
 
-    pub(super) fn is_stopping(&self) -> bool {
+    pub(crate) fn is_stopping(&self) -> bool {
         self.shared.stopping.load(Ordering::SeqCst)
     }
 
@@ -59,7 +64,7 @@ impl Handle {
         *lock(&self.shared.progress) = progress;
     }
 
-    pub(super) fn set_stats(&self, stats: &Stats) {
+    pub(crate) fn set_stats(&self, stats: &Stats) {
         lock(&self.shared.stats).clone_from(stats);
     }
 }

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::Error;
+use super::node::Fence;
 use crate::fetch::{Failure, Request};
 use crate::frontier::{HostId, Lane};
 use crate::link::{Role, Via};
@@ -60,6 +61,8 @@ pub struct Call {
     pub request: Request,
     /// Send [`Event::Arrived`], since the host's next request need not wait for this one's end.
     pub report_arrival: bool,
+    /// In a cluster, the request ends when this lapses.
+    pub fence: Option<Fence>,
 }
 
 #[derive(Debug)]

@@ -6,12 +6,14 @@
 
 mod budget;
 mod directory;
+mod driven;
 mod engine;
 mod error;
 mod handle;
 mod job;
 mod logins;
 pub(crate) mod manifest;
+pub mod node;
 mod options;
 mod partition;
 mod rules;

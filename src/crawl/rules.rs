@@ -19,6 +19,7 @@ use crate::store::Spool;
 use crate::visited::Fingerprint;
 
 /// The checked settings of a run, and what its threads share.
+#[derive(Clone)]
 pub struct Rules {
     pub options: Options,
     pub budget: Budget,
@@ -40,8 +41,12 @@ pub struct Rules {
 
 impl Rules {
     pub fn new(options: Options) -> Result<Self, Error> {
-        check_ranges(&options)?;
         let budget = Budget::new(&options);
+        Self::within(options, budget)
+    }
+
+    pub fn within(options: Options, budget: Budget) -> Result<Self, Error> {
+        check_ranges(&options)?;
         let network =
             Network::new(&options.fetch, options.politeness.max_bandwidth, budget.network);
         let output = &options.output;
@@ -63,6 +68,13 @@ impl Rules {
             scratch: scratch_dir(&options.directory).into(),
             options,
         })
+    }
+
+    /// The same rules, network and clock for the files in `dir`.
+    pub fn moved_to(&self, dir: &Path) -> Self {
+        let mut rules = Self { scratch: scratch_dir(dir).into(), ..self.clone() };
+        dir.clone_into(&mut rules.options.directory);
+        rules
     }
 
     /// The fingerprint of a URL's identity. `buffer` only saves an allocation.

@@ -31,6 +31,20 @@ pub struct UrlCounts {
     pub skipped: u64,
 }
 
+impl std::ops::Add for UrlCounts {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self {
+            seen: self.seen + other.seen,
+            queued: self.queued + other.queued,
+            fetched: self.fetched + other.fetched,
+            failed: self.failed + other.failed,
+            skipped: self.skipped + other.skipped,
+        }
+    }
+}
+
 /// A host that the crawl gave up on for now.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct DownHost {

@@ -3,7 +3,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use ipnet::IpNet;
 
 /// Decides which addresses a discovered link may reach.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Guard {
     allowed: Vec<IpNet>,
 }

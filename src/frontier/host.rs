@@ -7,7 +7,14 @@ use super::queue::Queue;
 
 /// Names a host for as long as it is in the frontier.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct HostId(pub(super) u32);
+pub struct HostId(pub(super) u32, pub(super) u32);
+
+impl HostId {
+    /// The [`super::Frontier::tag`] of the frontier that has the host.
+    pub fn tag(self) -> u32 {
+        self.1
+    }
+}
 
 /// When, and how much at once, a host may be asked.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]

@@ -16,6 +16,8 @@ use crate::store::Error;
 /// After changing a host, call [`Self::update`].
 #[derive(Debug)]
 pub struct Frontier<Site, Urgent, Task> {
+    /// Tells its hosts from those of other frontiers in the same loop. Set it before adding any.
+    pub tag: u32,
     hosts: Vec<Box<Host<Site, Urgent, Task>>>,
     by_name: HashMap<Box<str>, HostId>,
     capacity: usize,
@@ -33,6 +35,7 @@ impl<Site, Urgent, Task> Frontier<Site, Urgent, Task> {
     /// A frontier for `capacity` hosts, whose long queues spill into `scratch`.
     pub fn new(capacity: usize, lanes_per_server: u32, scratch: PathBuf) -> Self {
         Self {
+            tag: 0,
             hosts: Vec::new(),
             by_name: HashMap::default(),
             capacity,
@@ -74,7 +77,7 @@ impl<Site, Urgent, Task> Frontier<Site, Urgent, Task> {
             }
             None => {
                 self.hosts.push(Box::new(host));
-                (HostId(self.hosts.len() as u32 - 1), None)
+                (HostId(self.hosts.len() as u32 - 1, self.tag), None)
             }
         };
         self.by_name.insert(name, id);

@@ -53,7 +53,7 @@ impl Discovery {
 }
 
 /// The rules that decide whether, and for what, a URL is fetched.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Scope {
     options: ScopeOptions,
     assets: bool,

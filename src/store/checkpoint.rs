@@ -27,17 +27,21 @@ impl Unsynced {
     }
 }
 
+/// Called once a checkpoint is durable.
+pub type Afterwards = Box<dyn FnOnce() + Send>;
+
 /// One consistent moment of a crawl, ready to be made durable.
-#[derive(Debug)]
 pub struct Checkpoint {
     pub unsynced: Unsynced,
     pub manifest: Vec<u8>,
+    pub afterwards: Option<Afterwards>,
 }
 
 impl Checkpoint {
     fn commit(self, manifests: &mut Manifests) -> Result<(), Error> {
         self.unsynced.paths.iter().try_for_each(|path| sync_path(path))?;
         manifests.write(&self.manifest)?;
+        self.afterwards.into_iter().for_each(|call| call());
         self.unsynced.ledger.map_or(Ok(()), |ledger| ledger.changes.write(&ledger.path))
     }
 }

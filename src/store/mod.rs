@@ -20,7 +20,7 @@ mod slot;
 mod spool;
 
 pub use append::AppendFile;
-pub use checkpoint::{Checkpoint, Checkpointer, Unsynced};
+pub use checkpoint::{Afterwards, Checkpoint, Checkpointer, Unsynced};
 pub use entry::{Entry, Key};
 pub use error::{Error, OnPath};
 pub use files::{create_dir, remove_if_present, sync_path, write_atomically};

@@ -35,6 +35,8 @@ pub struct Register {
     referrers: LogReader,
     /// The journal bytes and URLs that the ledger file has been given.
     handed_over: (u64, u64),
+    /// See [`Self::offer_referrer`].
+    offered: Option<String>,
 }
 
 impl Register {
@@ -63,7 +65,7 @@ impl Register {
             handed_over = (journal.len(), ledger.len());
         }
         let (entries, referrers) = (LogReader::random(), LogReader::random());
-        Ok(Self { journal, ledger, entries, referrers, handed_over })
+        Ok(Self { journal, ledger, entries, referrers, handed_over, offered: None })
     }
 
     /// How many URLs have a number; also the next number.
@@ -116,6 +118,9 @@ impl Register {
 
     /// Gives a known number, or the next one, a new entry. `slot.entry` is set here.
     pub fn enter(&mut self, number: u64, slot: Slot, entry: Entry<'_>) -> Result<(), Error> {
+        if let Some(url) = self.offered.take() {
+            self.add_referrer(&url)?;
+        }
         let slot = Slot { entry: self.journal.len(), ..slot };
         self.journal.append(|out| Record::Entry { number, slot, entry }.encode(out))?;
         self.ledger.set(number, slot);
@@ -132,6 +137,13 @@ impl Register {
     /// Records a referring page that has no entry here. Returns what entries point at it with.
     pub fn add_referrer(&mut self, url: &str) -> Result<u64, Error> {
         self.journal.append(|out| Record::Referrer { url }.encode(out))
+    }
+
+    /// As [`Self::add_referrer`], but the page is recorded only if [`Self::enter`] is the next
+    /// change. `None` withdraws the offer, which must be done before any other change.
+    pub fn offer_referrer(&mut self, url: Option<&str>) -> Option<u64> {
+        self.offered = url.map(str::to_owned);
+        url.map(|_| self.journal.len())
     }
 
     /// This register's part of a checkpoint. The checkpoint before must be complete.

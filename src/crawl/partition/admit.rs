@@ -31,8 +31,9 @@ impl Partition {
         candidates: &[Candidate<'_>],
         source: Source<'_>,
     ) -> Result<(), Error> {
+        let own = self.forward_foreign(candidates, source)?;
         let mut found = Vec::new();
-        for batch in candidates.chunks(MAX_BATCH) {
+        for batch in own.as_deref().unwrap_or(candidates).chunks(MAX_BATCH) {
             let keys: Vec<Fingerprint> = batch.iter().map(|candidate| candidate.key).collect();
             self.visited.lookup(&keys, &mut found)?;
             for (&Candidate { url, key, via, depth }, &known) in batch.iter().zip(&found) {

@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::Partition;
+use super::{Member, Partition};
 use crate::crawl::manifest::Manifest;
 use crate::crawl::{Error, Stats, Status};
 use crate::store::{Checkpoint, Checkpointer, Manifests, Unsynced};
@@ -17,6 +17,7 @@ pub struct Saving {
     /// The visited set's snapshot in the checkpoint that is under way.
     under_way: Option<Snapshot>,
     last: Duration,
+    interval: Duration,
     /// The manifest as this run found it, while the run has changed nothing.
     untouched: Option<Vec<u8>>,
     /// The crawl's time, less this run's.
@@ -29,6 +30,7 @@ impl Saving {
             checkpointer: Checkpointer::new(files),
             under_way: None,
             last: now,
+            interval: INTERVAL,
             untouched: Some(manifest.to_bytes()),
             earlier_ms: manifest.stats.elapsed_ms as i64 - now.as_millis() as i64,
         }
@@ -45,6 +47,11 @@ enum Derived {
 impl Partition {
     fn has_unsaved_work(&self) -> bool {
         self.register.journal().len() != self.manifest.register.journal_bytes
+            || self.member.as_ref().is_some_and(Member::has_news)
+    }
+
+    pub fn checkpoint_every(&mut self, interval: Duration) {
+        self.saving.interval = interval;
     }
 
     /// Begins a checkpoint if it is time, or if too many changes wait in memory. Returns when to
@@ -53,7 +60,7 @@ impl Partition {
         if !self.has_unsaved_work() {
             return Ok(None);
         }
-        let due = self.saving.last + INTERVAL;
+        let due = self.saving.last + self.saving.interval;
         if self.rules.started.elapsed() < due
             && self.register.pending() < self.rules.budget.pending_slots
         {
@@ -84,10 +91,9 @@ impl Partition {
         }
         self.handle.set_stats(&manifest.stats);
         (self.saving.last, self.saving.untouched) = (now, None);
-        Ok(self
-            .saving
-            .checkpointer
-            .begin(Checkpoint { unsynced, manifest: manifest.to_bytes() })?)
+        let checkpoint =
+            Checkpoint { unsynced, manifest: manifest.to_bytes(), afterwards: self.announcement() };
+        Ok(self.saving.checkpointer.begin(checkpoint)?)
     }
 
     fn await_checkpoint(&mut self) -> Result<(), Error> {

@@ -126,7 +126,7 @@ impl Partition {
         let host = &self.frontier[id];
         let report_arrival = host.pace.concurrency > 1 && !host.pace.delay.is_zero();
         let request = Request { url, addresses: host.site.addresses().to_vec(), lane, secrets };
-        Ok(Call { host: id, request, report_arrival })
+        Ok(Call { host: id, request, report_arrival, fence: None })
     }
 
     pub(super) fn fail(&mut self, order: Box<Order>, failure: Failure) -> Result<(), Error> {

@@ -40,7 +40,7 @@ impl Partition {
         }
         let (site, last_seen) = match self.shelf.parked(url.authority)? {
             Some(parked) => parked,
-            None => (self.new_site(url)?, self.is_resumed.then_some(Duration::ZERO)),
+            None => (self.new_site(url)?, self.is_resumed.then_some(self.opened_at)),
         };
         let (id, evicted) = self.frontier.add(Host::new(
             url.authority,

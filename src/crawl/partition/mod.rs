@@ -8,6 +8,7 @@ mod checkpoint;
 mod dispatch;
 mod feed;
 mod hosts;
+mod member;
 mod outage;
 mod record;
 mod review;
@@ -28,9 +29,10 @@ use foldhash::HashMap;
 use self::checkpoint::Saving;
 pub use self::dispatch::Step;
 use self::feed::Round;
+use self::member::Member;
 use self::outage::Outage;
 pub use self::rewrite::staging_dir;
-use self::seed_scope::SeedScope;
+pub use self::seed_scope::SeedScope;
 use self::shelf::Shelf;
 use self::site::Site;
 use self::verify::Verifier;
@@ -67,12 +69,15 @@ pub struct Partition {
     redirects: HashMap<Key, Key>,
     /// An earlier run may have asked any host a moment ago.
     is_resumed: bool,
+    opened_at: Duration,
     /// This run's records and body bytes.
     written: (u64, u64),
     saving: Saving,
     verifier: Option<Verifier>,
     pub logins: Logins,
     pub on_page: Option<PageSink>,
+    /// Last, so that its uplink is dropped once every file is closed.
+    member: Option<Member>,
 }
 
 /// What the visited set keeps for a URL: its number, and the slot's `revisable` flag.
@@ -133,11 +138,13 @@ impl Partition {
             outage: Outage::default(),
             redirects: HashMap::default(),
             is_resumed,
+            opened_at: rules.started.elapsed(),
             written: (progress.pages, progress.bytes),
             saving: Saving::new(files, &manifest, rules.started.elapsed()),
             verifier: None,
             logins: Logins::default(),
             on_page: None,
+            member: None,
             manifest,
             handle,
             rules,

@@ -1,4 +1,4 @@
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use crate::crawl::Error;
 use crate::crawl::manifest::state_dir;
@@ -30,6 +30,8 @@ pub struct SeedScope {
     log: Log,
     facts: VisitedMap,
     found: Vec<Option<u64>>,
+    /// In a cluster, the node's one scope, which answers in place of this.
+    pub shared: Option<Arc<Mutex<Self>>>,
 }
 
 impl SeedScope {
@@ -38,7 +40,7 @@ impl SeedScope {
             Log::open(state_dir(&rules.options.directory).join("seeds"), committed, Access::Write)?;
         let sizing = VisitedOptions { expected_urls: 1024, false_positive_rate: 0.01, shards: 1 };
         let facts = VisitedMap::scratch(rules.scratch(), &sizing, rules.budget.seed_scope_bytes);
-        let mut scope = Self { rules, log, facts, found: Vec::new() };
+        let mut scope = Self { rules, log, facts, found: Vec::new(), shared: None };
         let mut reader = LogReader::sequential(0);
         while let Some((url, trusted)) = scope.next_logged(&mut reader)? {
             scope.learn(Parts::of(&url), trusted)?;
@@ -92,6 +94,9 @@ impl SeedScope {
     }
 
     pub fn holds(&mut self, fact: Fact, name: &str) -> Result<bool, Error> {
+        if let Some(shared) = &self.shared {
+            return shared.lock().unwrap_or_else(PoisonError::into_inner).holds(fact, name);
+        }
         Ok(self.facts.get(self.key(fact, name))?.is_some())
     }
 

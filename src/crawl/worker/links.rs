@@ -63,6 +63,8 @@ pub struct Context {
     pub encoding: &'static Encoding,
     pub nofollow: bool,
     pub depth: u32,
+    /// A link that another partition was handed may be lost with it, so it is no repeat here.
+    pub partition: u32,
 }
 
 impl References {
@@ -106,7 +108,8 @@ impl References {
         if self.to_base && page.has_own_base {
             push(&mut self.spool, Via::Link, &[], b"")?;
         }
-        let keys = LinkKeys::new(rules.hash_seed, &page.base, page.encoding.name());
+        let seed = rules.hash_seed ^ u64::from(page.partition);
+        let keys = LinkKeys::new(seed, &page.base, page.encoding.name());
         // With a depth limit, the same link from a shallower page may do more.
         let depth = rules.options.scope.max_depth.map_or(0, |_| u64::from(page.depth));
         let save_links = rules.options.output.save_links;

@@ -9,6 +9,7 @@ mod robots;
 mod saving;
 
 use std::cell::{Cell, RefCell};
+use std::pin::pin;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::mpsc::Sender;
@@ -22,6 +23,7 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use self::link_cache::LinkCache;
 use super::Error;
 use super::job::{Call, Ended, Event, Job, Outcome};
+use super::node::fenced;
 use super::rules::Rules;
 use crate::fetch::{Client, ErrorCode, Failure, Response, is_retryable, retry_after};
 use crate::store;
@@ -163,12 +165,21 @@ impl Worker {
             }
             Job::Robots(call, errand) => {
                 let mut ended = ended(&call);
-                let answer = split(Box::pin(self.fetch_robots(&call, &mut ended)).await)?;
+                let answer = split(
+                    fenced(
+                        call.fence.as_ref(),
+                        Box::pin(self.fetch_robots(&call, &mut ended)).as_mut(),
+                    )
+                    .await,
+                )?;
                 Outcome::Robots(ended, errand, answer)
             }
             Job::Page(call, mut order) => {
                 let mut ended = ended(&call);
-                let harvest = split(self.fetch_page(&call, &mut ended, &mut order).await)?;
+                let harvest = {
+                    let request = pin!(self.fetch_page(&call, &mut ended, &mut order));
+                    split(fenced(call.fence.as_ref(), request).await)?
+                };
                 Outcome::Page(ended, order, harvest)
             }
         })

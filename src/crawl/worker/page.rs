@@ -81,7 +81,8 @@ impl Worker {
         if !(200..300).contains(&status) || order.role == Role::Check {
             return Ok(harvest);
         }
-        let context = self.note_reading(&response, reading, &mut references, page);
+        let mut context = self.note_reading(&response, reading, &mut references, page);
+        context.partition = call.host.tag();
         if let Some(html) = html {
             harvest.memory = Box::pin(self.extract(html, &context, page)).await?;
         }
@@ -205,6 +206,7 @@ impl Worker {
             encoding: UTF_8,
             nofollow: false,
             depth: page.depth,
+            partition: 0,
         };
         for value in headers.get_all(&X_ROBOTS_TAG).iter().filter_map(|value| value.to_str().ok()) {
             let directives = robots_directives(value, self.rules.agent());

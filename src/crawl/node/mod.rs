@@ -1,0 +1,152 @@
+//! The crawl loop over several partitions of a larger crawl, which come and go while it runs.
+//!
+//! This is the seam to whatever joins machines. That side gives each partition an [`Uplink`] and
+//! sends [`Command`]s; nothing here knows how either travels.
+
+mod addresses;
+mod fence;
+mod holdings;
+mod seed_list;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::mpsc::Receiver;
+
+pub use self::fence::{Fence, fenced};
+use self::holdings::Holdings;
+pub use self::seed_list::SeedList;
+use super::budget::Budget;
+use super::directory::scratch_dir;
+use super::engine::Engine;
+use super::manifest::Manifest;
+use super::partition::Partition;
+use super::rules::Rules;
+use super::{Error, Handle, Options, Seeds, Stats};
+use crate::link::{Parts, Via};
+use crate::store::{Key, create_dir, remove_if_present};
+
+/// A link on its way to the partition that owns its target.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ForeignLink<'a> {
+    pub url: &'a str,
+    pub key: Key,
+    pub via: Via,
+    pub depth: u32,
+    /// The referring URL, or nothing.
+    pub referrer: &'a str,
+    pub chain: &'a [Key],
+}
+
+/// Links that came in one message.
+pub trait Delivery: Send {
+    /// Its place in the partition's inbox. Deliveries come in rising order.
+    fn sequence(&self) -> u64;
+    fn links(&self) -> Vec<ForeignLink<'_>>;
+}
+
+/// How far a partition has come with the work that others send it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub struct Standing {
+    /// The last delivery that it has taken in whole.
+    pub inbox: u64,
+    /// Only another delivery can give it work.
+    pub is_idle: bool,
+}
+
+/// One partition's tie to the rest of the crawl, for as long as this node owns it. It is dropped
+/// once nothing here touches the partition's directory any more.
+pub trait Uplink: Send + Sync {
+    fn fence(&self) -> &Fence;
+    fn owns(&self, url: Parts<'_>) -> bool;
+    /// May block while too many links wait, and may drop the link once the fence has lapsed.
+    fn forward(&self, link: ForeignLink<'_>);
+    /// A checkpoint is on this node's disk. Every link of its pages has been forwarded.
+    fn saved(&self, manifest: Manifest, standing: Standing);
+}
+
+/// A partition that is ready for the loop.
+pub struct Opened(Box<Partition>);
+
+/// An order to the loop, which looks for one when [`Handle::wake`] is called.
+pub enum Command {
+    Adopt(Opened),
+    /// For the partition with this tag.
+    Deliver(u32, Box<dyn Delivery>),
+    /// Let the requests in flight end, save the partition and drop it.
+    Release(u32),
+}
+
+/// One node's settings, shared by its partitions.
+pub struct Station {
+    rules: Rules,
+    share: Budget,
+    partitions: u32,
+    handle: Handle,
+}
+
+impl Station {
+    /// For a crawl of `partitions`, of which this node holds at most `most_held`.
+    pub fn new(options: Options, partitions: u32, most_held: u32) -> Result<Self, Error> {
+        let budget = Budget::for_node(&options, most_held.into())?;
+        Ok(Self {
+            rules: Rules::within(options, budget)?,
+            share: budget.share(most_held.into()),
+            partitions,
+            handle: Handle::new(Stats::default()),
+        })
+    }
+
+    pub fn options(&self) -> &Options {
+        &self.rules.options
+    }
+
+    pub fn handle(&self) -> &Handle {
+        &self.handle
+    }
+
+    /// Call before any partition is opened.
+    pub fn set_hash_seed(&mut self, seed: u64) {
+        self.rules.hash_seed = seed;
+    }
+
+    /// Reads every seed, or returns `None` if the node is stopped first.
+    pub fn read_seeds(&self, seeds: Seeds) -> Result<Option<SeedList>, Error> {
+        renew_scratch(&self.rules.options.directory)?;
+        SeedList::read(Arc::new(self.rules.clone()), seeds, &self.handle)
+    }
+
+    /// Opens the partition in `dir` under a `tag` that this node has not used before.
+    /// `former` is where it stood under an earlier owner, if it had one.
+    pub fn open(
+        &self,
+        dir: &Path,
+        tag: u32,
+        uplink: Arc<dyn Uplink>,
+        former: Option<Standing>,
+        seeds: &SeedList,
+    ) -> Result<Opened, Error> {
+        renew_scratch(dir)?;
+        let mut rules = self.rules.moved_to(dir);
+        rules.budget = self.share;
+        let visited = &mut rules.options.visited;
+        visited.expected_urls = visited.expected_urls.div_ceil(self.partitions.into());
+        visited.shards = visited.shards.div_ceil(self.partitions as _);
+        let mut partition = Partition::open(Arc::new(rules), Handle::new(Stats::default()))?;
+        partition.join(tag, uplink, former, seeds)?;
+        Ok(Opened(Box::new(partition)))
+    }
+
+    /// Runs the loop until the handle stops it or the network has been gone too long, then saves
+    /// and drops every partition.
+    pub fn run(&self, commands: Receiver<Command>) -> Result<(), Error> {
+        let rules = Arc::new(self.rules.clone());
+        let mut holdings = Holdings::new(Arc::clone(&rules), commands);
+        Engine::new(&rules, self.handle.clone(), &mut holdings)?.run(&mut holdings)?;
+        holdings.close()
+    }
+}
+
+fn renew_scratch(dir: &Path) -> Result<(), Error> {
+    remove_if_present(&scratch_dir(dir))?;
+    Ok(create_dir(&scratch_dir(dir))?)
+}

@@ -1,0 +1,69 @@
+use std::sync::{Arc, Mutex};
+
+use twox_hash::XxHash3_64;
+use url::Url;
+
+use crate::crawl::logins::Logins;
+use crate::crawl::partition::SeedScope;
+use crate::crawl::rules::Rules;
+use crate::crawl::seed_feed::SeedFeed;
+use crate::crawl::{Error, Handle, Limiter, Progress, Seeds};
+use crate::link::{Parts, crawlable};
+use crate::seeds::has_login;
+use crate::store::{Access, Log, LogReader, Unsynced};
+
+/// All the seeds of a crawl. Every node reads them itself, so no password in one travels.
+pub struct SeedList {
+    pub count: u64,
+    /// The same for the same seeds in any order. It depends on no password.
+    pub digest: u64,
+    pub(in crate::crawl) scope: Arc<Mutex<SeedScope>>,
+    pub(in crate::crawl) with_logins: Vec<Url>,
+    urls: Log,
+}
+
+impl SeedList {
+    pub(super) fn read(
+        rules: Arc<Rules>,
+        seeds: Seeds,
+        handle: &Handle,
+    ) -> Result<Option<Self>, Error> {
+        let mut urls = Log::open(rules.scratch().join("seeds"), 0, Access::Write)?;
+        let (mut scope, mut feed) = (SeedScope::open(rules, 0)?, SeedFeed::start(seeds)?);
+        let (mut count, mut digest) = (0, 0_u64);
+        let (mut logins, mut with_logins) = (Logins::default(), Vec::new());
+        handle.set_progress(Progress { limiter: Limiter::LoadingSeeds, ..Progress::default() });
+        while feed.advance()? {
+            if handle.is_stopping() {
+                return Ok(None);
+            }
+            for seed in feed.current.drain(..) {
+                let is_secret = has_login(&seed.url);
+                logins.add(&seed.url)?;
+                with_logins.extend(is_secret.then(|| seed.url.clone()));
+                let Some(url) = crawlable(seed.url) else { continue };
+                scope.add(Parts::of(url.as_str()), seed.trusted)?;
+                urls.append(|out| out.extend(url.as_str().as_bytes()))?;
+                let kind = u64::from(is_secret) << 1 | u64::from(seed.trusted);
+                let hash = XxHash3_64::oneshot_with_seed(kind, url.as_str().as_bytes());
+                (count, digest) = (count + 1, digest.wrapping_add(hash));
+            }
+        }
+        if count == 0 {
+            return Err(Error::NoSeeds);
+        }
+        urls.mark(&mut Unsynced::default())?;
+        Ok(Some(Self { count, digest, scope: Arc::new(Mutex::new(scope)), with_logins, urls }))
+    }
+
+    pub(in crate::crawl) fn for_each(
+        &self,
+        mut take: impl FnMut(&str) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let mut reader = LogReader::sequential(0);
+        while let Some((_, url)) = reader.next(&self.urls)? {
+            take(&String::from_utf8_lossy(url))?;
+        }
+        Ok(())
+    }
+}
