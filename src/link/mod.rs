@@ -8,6 +8,6 @@ mod scope;
 
 pub use identity::Identity;
 pub use options::{ScopeOptions, StayIn};
-pub(crate) use parts::{Parts, crawlable};
+pub(crate) use parts::{Parts, crawlable, join};
 pub use reason::Reason;
 pub(crate) use scope::{Discovery, Role, Scope, Via};

@@ -10,7 +10,7 @@ use url::Url;
 
 use super::link_cache::{LinkCache, LinkKeys};
 use crate::crawl::rules::Rules;
-use crate::link::{Via, crawlable};
+use crate::link::{Via, crawlable, join};
 use crate::parse::LinkKind;
 use crate::store::{Error, Key, Spool};
 
@@ -146,9 +146,8 @@ pub fn resolve(base: &Url, reference: &str, encoding: &'static Encoding) -> Opti
     let encoding = encoding.output_encoding();
     let in_charset: &dyn Fn(&str) -> Cow<'_, [u8]> = &|query| encode_query(query, encoding).into();
     let is_special = encoding != encoding_rs::UTF_8 && !reference.is_ascii();
-    let options =
-        Url::options().base_url(Some(base)).encoding_override(is_special.then_some(in_charset));
-    options.parse(reference).ok().and_then(crawlable)
+    let options = Url::options().encoding_override(is_special.then_some(in_charset));
+    join(options, base, reference).and_then(crawlable)
 }
 
 /// A character that the charset lacks becomes an escaped numeric reference, by the URL standard.

@@ -20,7 +20,7 @@ use super::saving::MAX_EXTRACTED;
 use super::{Halt, Worker, status_failure};
 use crate::crawl::job::{Call, Ended, Harvest, Order};
 use crate::fetch::{Coding, ErrorCode, Response, SMALL_BODY, is_retryable};
-use crate::link::{Role, Via};
+use crate::link::{Role, Via, join};
 use crate::output::Page;
 use crate::parse::{LinkKind, refresh_target, robots_directives};
 use crate::store::Spool;
@@ -221,7 +221,7 @@ impl Worker {
         }
         match reading {
             Reading::Html(info) => {
-                let base = info.base.and_then(|base| url.join(&base).ok());
+                let base = info.base.and_then(|base| join(Url::options(), url, &base));
                 if let Some(base) = base.filter(|base| !base.cannot_be_a_base()) {
                     (context.base, context.has_own_base) = (base, true);
                 }
