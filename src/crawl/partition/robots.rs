@@ -64,14 +64,30 @@ impl Partition {
             ),
             (None, _) => return Ok(Some(Job::Robots(self.call(id, errand.url.clone())?, errand))),
         };
-        self.robots_unreachable(errand.owner, failure, now);
-        Ok(None)
+        self.robots_unreachable(&errand, failure, now).map(|()| None)
     }
 
-    fn robots_unreachable(&mut self, owner: HostId, failure: Failure, now: Duration) {
+    /// Whether robots.txt is asked for its sitemaps alone, so that no page depends on the answer.
+    fn is_only_for_sitemaps(&self, errand: &RobotsErrand) -> bool {
+        let (options, origin) = (&self.rules.options, Parts::of(&errand.origin));
+        let known = self.frontier[errand.owner].site.robots[usize::from(origin.https)];
+        options.scope.sitemaps && !options.politeness.robots && known.is_none()
+    }
+
+    fn robots_unreachable(
+        &mut self,
+        errand: &RobotsErrand,
+        failure: Failure,
+        now: Duration,
+    ) -> Result<(), Error> {
+        if self.is_only_for_sitemaps(errand) {
+            return self.learn_robots(errand, Robots::default(), now);
+        }
+        let owner = errand.owner;
         self.frontier[owner].site.awaits_robots = false;
         self.give_up(owner, failure, now);
         self.refresh(owner);
+        Ok(())
     }
 
     pub(super) fn settle_robots(
@@ -81,9 +97,11 @@ impl Partition {
         answer: Result<RobotsAnswer, Failure>,
         now: Duration,
     ) -> Result<(), Error> {
-        let (id, obeys) = (ended.host, self.rules.options.politeness.robots);
+        let id = ended.host;
+        // Otherwise the request only checks that the host is up, which any answer shows.
+        let is_read = self.rules.options.politeness.robots || self.is_only_for_sitemaps(&errand);
         let mut failure = match answer {
-            Ok(RobotsAnswer::Moved(url)) if obeys && errand.redirects < MAX_REDIRECTS => {
+            Ok(RobotsAnswer::Moved(url)) if is_read && errand.redirects < MAX_REDIRECTS => {
                 let next = self.host_of(Parts::of(&url))?;
                 self.frontier[next].urgent.push_back(RobotsErrand {
                     url,
@@ -94,7 +112,7 @@ impl Partition {
                 return Ok(());
             }
             Ok(RobotsAnswer::Rules(robots)) => return self.learn_robots(&errand, robots, now),
-            Err(failure) if obeys || failure.status.is_none() => failure,
+            Err(failure) if is_read || failure.status.is_none() => failure,
             Ok(RobotsAnswer::Moved(_)) | Err(_) => {
                 return self.learn_robots(&errand, Robots::default(), now);
             }
@@ -105,8 +123,7 @@ impl Partition {
                     failure.code = ErrorCode::HttpStatus;
                     failure.message.insert_str(0, "robots.txt: ");
                 }
-                self.robots_unreachable(errand.owner, failure, now);
-                return Ok(());
+                return self.robots_unreachable(&errand, failure, now);
             }
             Remedy::AwaitNetwork => {
                 for task in

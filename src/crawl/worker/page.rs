@@ -146,7 +146,7 @@ impl Worker {
         let options = &self.rules.options;
         let mut reader = self.reader(response.status(), order);
         let mut references = References::new(self.rules.spool(), order.role >= Role::Page);
-        let extracts = self.rules.extractor.is_some() && order.role == Role::Page;
+        let extracts = self.rules.extractor.is_some() && order.role >= Role::Page;
         let mut html = extracts.then(|| self.rules.spool());
         let mut wire =
             (options.output.warc && order.role != Role::Check).then(|| self.rules.spool());
