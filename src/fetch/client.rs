@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
+use reqwest::StatusCode;
 use reqwest::header::{ACCEPT, ACCEPT_ENCODING, COOKIE, HeaderMap, HeaderValue, USER_AGENT};
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout};
@@ -135,7 +136,8 @@ impl Client {
             large = network.large_bodies.try_acquire().ok();
             idle = idle.filter(|_| large.is_some());
         }
-        let arrived = arrived.filter(|_| idle.is_some());
+        let is_reused = idle.is_some();
+        let arrived = arrived.filter(|_| is_reused);
         let connection =
             idle.map_or_else(|| Connection::new(network, origin, &request.addresses), Ok)?;
 
@@ -165,7 +167,12 @@ impl Client {
             },
         };
         let silent = |_| Failure::new(ErrorCode::Timeout, format!("no answer in {patience:?}"));
-        let head = head.map_err(silent)?.map_err(Failure::of_request)?;
+        let head = head.map_err(silent)?.map_err(Failure::of_request).map_err(|failure| {
+            Failure { is_stale: is_reused && failure.code == ErrorCode::BadResponse, ..failure }
+        })?;
+        if network.proxy.is_some() && head.status() == StatusCode::PROXY_AUTHENTICATION_REQUIRED {
+            return Err(Failure::new(ErrorCode::Connect, "the proxy asks for a valid login"));
+        }
         network.cookies.store(head.url(), head.headers());
         Ok(Response::new(self, head, connection, request.lane, large, started.elapsed()))
     }

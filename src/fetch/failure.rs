@@ -61,12 +61,15 @@ pub struct Failure {
     pub is_final: bool,
     /// Nothing came back from the address, not even a refusal.
     pub is_silent: bool,
+    /// A connection kept from an earlier request turned out to be closed, which any server may do.
+    pub is_stale: bool,
 }
 
 impl Failure {
     pub fn new(code: ErrorCode, message: impl Into<String>) -> Self {
         let is_final = matches!(code, ErrorCode::BadUrl | ErrorCode::BadEncoding);
-        Self { code, message: message.into(), status: None, is_final, is_silent: false }
+        let message = message.into();
+        Self { code, message, status: None, is_final, is_silent: false, is_stale: false }
     }
 
     /// Classifies an error from before the response's head. The message is the innermost cause,

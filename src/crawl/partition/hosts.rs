@@ -120,6 +120,10 @@ impl Partition {
         failures: &mut u32,
         now: Duration,
     ) -> Remedy {
+        // Each such retry uses up a kept connection, so they end.
+        if failure.is_stale {
+            return Remedy::Retry;
+        }
         let host = &mut self.frontier[id];
         if self.outage.explains(failure, id, host.site.has_answered, now) {
             host.site.pause_until(now + OUTAGE_PAUSE);
