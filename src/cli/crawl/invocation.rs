@@ -25,6 +25,9 @@ pub(super) struct Invocation {
     pub seeds: Vec<String>,
     /// Hosts whose seed held a user name or password.
     pub logins: BTreeSet<String>,
+    /// Keys whose secret came from a flag although the configuration has one too.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub overridden_secrets: BTreeSet<String>,
     /// Every setting in force, from the file or a flag, to tell what the next run changes.
     pub settings: BTreeMap<String, String>,
 }
@@ -71,7 +74,8 @@ impl Invocation {
     /// Refuses to go on without a secret that `earlier` had, unless a flag in `given` replaces it.
     pub fn check_secrets(&self, earlier: &Self, given: &[Setting]) -> Result<(), Failure> {
         for (key, _) in earlier.settings.iter().filter(|&(_, value)| value == HIDDEN) {
-            let is_kept = self.settings.get(key).is_some_and(|value| value == HIDDEN);
+            let is_kept = self.settings.get(key).is_some_and(|value| value == HIDDEN)
+                && !earlier.overridden_secrets.contains(key);
             if !is_kept && given.iter().all(|setting| setting.name() != *key) {
                 return Err(Failure::Usage(format!(
                     "this crawl ran with {key}, and secrets are not stored; give it again, or go \

@@ -67,7 +67,12 @@ impl Job {
         }
 
         config.shown.retain(|key, _| key != "seeds" && key != "directory");
+        let secrets = flags.iter().filter(|flag| flag.public_value().is_none());
         let mut invocation = Invocation {
+            overridden_secrets: secrets
+                .map(Setting::name)
+                .filter(|name| in_file.iter().any(|setting| setting.name() == *name))
+                .collect(),
             config_file: config_file.as_ref().map(|path| path.display().to_string()),
             flags: flags.iter().filter_map(Flag::new).collect(),
             seeds_are_arguments,
