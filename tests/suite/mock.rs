@@ -1,0 +1,274 @@
+//! A server on loopback that answers as a test tells it to, and logs what it was asked.
+
+use std::collections::HashMap;
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, LazyLock, Mutex};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use rcgen::{CertifiedKey, KeyPair};
+use rustls::pki_types::PrivatePkcs8KeyDer;
+use rustls::{ServerConfig, ServerConnection, StreamOwned};
+use url::Url;
+
+#[derive(Clone, Debug)]
+pub struct Request {
+    /// As the request line has it.
+    pub path: String,
+    pub head: String,
+    pub at: Instant,
+    pub https: bool,
+    /// Earlier requests for this path.
+    pub earlier: usize,
+    /// Earlier requests on this connection.
+    pub reuses: usize,
+    /// Requests that waited for their reply when it came, itself included.
+    pub at_once: usize,
+}
+
+impl Request {
+    pub fn header(&self, name: &str) -> Option<&str> {
+        let mut fields = self.head.lines().filter_map(|line| line.split_once(": "));
+        fields.find(|(found, _)| found.eq_ignore_ascii_case(name)).map(|(_, value)| value)
+    }
+
+    pub fn host(&self) -> &str {
+        self.header("host").unwrap()
+    }
+
+    pub fn port(&self) -> &str {
+        self.host().rsplit(':').next().unwrap()
+    }
+}
+
+type Script = Box<dyn FnOnce(&mut dyn Write) -> io::Result<()>>;
+
+pub enum Reply {
+    Whole {
+        head: Vec<u8>,
+        body: Vec<u8>,
+    },
+    /// Writes any bytes, and then the connection closes.
+    Raw(Script),
+}
+
+impl Reply {
+    pub fn header(mut self, name: &str, value: impl AsRef<[u8]>) -> Self {
+        let Self::Whole { head, .. } = &mut self else { panic!("a raw reply has its own head") };
+        head.extend([name.as_bytes(), b": ", value.as_ref(), b"\r\n"].concat());
+        self
+    }
+}
+
+pub fn reply(status: u16, body: impl AsRef<[u8]>) -> Reply {
+    Reply::Whole { head: format!("HTTP/1.1 {status} X\r\n").into(), body: body.as_ref().to_vec() }
+}
+
+pub fn typed(content_type: &str, body: impl AsRef<[u8]>) -> Reply {
+    reply(200, body).header("Content-Type", content_type)
+}
+
+pub fn html(body: impl AsRef<[u8]>) -> Reply {
+    typed("text/html", body)
+}
+
+pub fn links(targets: impl IntoIterator<Item = impl std::fmt::Display>) -> Reply {
+    html(targets.into_iter().map(|target| format!("<a href=\"{target}\">")).collect::<String>())
+}
+
+pub fn redirect(location: impl AsRef<[u8]>) -> Reply {
+    reply(302, "").header("Location", location)
+}
+
+pub fn raw(script: impl FnOnce(&mut dyn Write) -> io::Result<()> + 'static) -> Reply {
+    Reply::Raw(Box::new(script))
+}
+
+pub fn hang_up() -> Reply {
+    raw(|_| Ok(()))
+}
+
+/// Good for 127.0.0.1 and `a.test`.
+pub static CERTIFICATE: LazyLock<CertifiedKey<KeyPair>> = LazyLock::new(|| {
+    rcgen::generate_simple_self_signed(["127.0.0.1", "a.test"].map(String::from)).unwrap()
+});
+
+pub fn tls_config() -> ServerConfig {
+    let key = PrivatePkcs8KeyDer::from(CERTIFICATE.signing_key.serialize_der());
+    #[expect(deprecated, reason = "loopback can spare post-quantum key exchange")]
+    let builder = ServerConfig::builder().with_no_client_auth();
+    builder.with_single_cert(vec![CERTIFICATE.cert.der().clone()], key.into()).unwrap()
+}
+
+/// A port that gives each connection a thread, until it is dropped.
+pub struct Listener {
+    pub address: SocketAddr,
+    closed: Arc<AtomicBool>,
+}
+
+impl Listener {
+    pub fn new(serve: impl Fn(TcpStream) -> io::Result<()> + Send + Sync + 'static) -> Self {
+        let socket = TcpListener::bind("127.0.0.1:0").unwrap();
+        let listener = Self { address: socket.local_addr().unwrap(), closed: Arc::default() };
+        let (closed, serve) = (Arc::clone(&listener.closed), Arc::new(serve));
+        thread::spawn(move || {
+            for stream in socket.incoming().take_while(|_| !closed.load(SeqCst)).flatten() {
+                let serve = Arc::clone(&serve);
+                thread::spawn(move || stream.set_nodelay(true).and_then(|()| serve(stream)));
+            }
+        });
+        listener
+    }
+}
+
+impl Drop for Listener {
+    fn drop(&mut self) {
+        self.closed.store(true, SeqCst);
+        _ = TcpStream::connect(self.address);
+    }
+}
+
+#[derive(Default)]
+struct Log {
+    requests: Mutex<Vec<Request>>,
+    counts: Mutex<HashMap<String, usize>>,
+    waiting: AtomicUsize,
+    connections: AtomicUsize,
+}
+
+/// Speaks http and https on one port.
+pub struct Mock {
+    listener: Listener,
+    log: Arc<Log>,
+}
+
+impl Mock {
+    /// `answer` is given the path and the request. It may block.
+    pub fn new(answer: impl Fn(&str, &Request) -> Reply + Send + Sync + 'static) -> Self {
+        let log = Arc::new(Log::default());
+        let shared = Arc::clone(&log);
+        let listener = Listener::new(move |stream| {
+            shared.connections.fetch_add(1, SeqCst);
+            let mut first = [0];
+            stream.peek(&mut first)?;
+            if first != [0x16] {
+                return converse(stream, false, &shared, &answer);
+            }
+            let tls = ServerConnection::new(Arc::new(tls_config())).unwrap();
+            converse(StreamOwned::new(tls, stream), true, &shared, &answer)
+        });
+        Self { listener, log }
+    }
+
+    /// `/` is `page`, and every other page is empty.
+    pub fn page(page: impl Into<Vec<u8>>) -> Self {
+        let page = page.into();
+        Self::new(move |path, _| html(if path == "/" { &page[..] } else { b"" }))
+    }
+
+    pub fn address(&self) -> SocketAddr {
+        self.listener.address
+    }
+
+    pub fn url(&self, path: &str) -> Url {
+        self.named("127.0.0.1", path)
+    }
+
+    pub fn named(&self, host: &str, path: &str) -> Url {
+        Url::parse(&format!("http://{host}:{}{path}", self.address().port())).unwrap()
+    }
+
+    pub fn connections(&self) -> usize {
+        self.log.connections.load(SeqCst)
+    }
+
+    pub fn requests(&self) -> Vec<Request> {
+        self.log.requests.lock().unwrap().clone()
+    }
+
+    pub fn count(&self, path: &str) -> usize {
+        self.log.counts.lock().unwrap().get(path).copied().unwrap_or(0)
+    }
+
+    /// Checks that, robots.txt aside, exactly `paths` were requested since the last check.
+    #[track_caller]
+    pub fn got(&self, paths: &str) {
+        let requests = std::mem::take(&mut *self.log.requests.lock().unwrap());
+        let mut found: Vec<&str> = requests.iter().map(|request| &*request.path).collect();
+        found.retain(|path| !path.ends_with("/robots.txt"));
+        let mut wanted: Vec<&str> = paths.split_whitespace().collect();
+        found.sort_unstable();
+        wanted.sort_unstable();
+        assert_eq!(found, wanted);
+    }
+}
+
+fn converse(
+    stream: impl Read + Write,
+    https: bool,
+    log: &Log,
+    answer: &dyn Fn(&str, &Request) -> Reply,
+) -> io::Result<()> {
+    let mut stream = BufReader::new(stream);
+    for reuses in 0.. {
+        let head = read_head(&mut stream);
+        let Some(path) = head.split(' ').nth(1).map(String::from) else { break };
+        let earlier =
+            *log.counts.lock().unwrap().entry(path.clone()).and_modify(|n| *n += 1).or_insert(1)
+                - 1;
+        let at_once = log.waiting.fetch_add(1, SeqCst) + 1;
+        let request = Request { path, head, at: Instant::now(), https, earlier, reuses, at_once };
+        log.requests.lock().unwrap().push(request.clone());
+        let reply = answer(&request.path, &request);
+        log.waiting.fetch_sub(1, SeqCst);
+        match reply {
+            Reply::Raw(script) => return script(stream.get_mut()),
+            Reply::Whole { head, body } => {
+                let length = format!("Content-Length: {}\r\n\r\n", body.len());
+                stream.get_mut().write_all(&[head, length.into(), body].concat())?;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// The lines up to a blank one.
+pub fn read_head(stream: &mut impl BufRead) -> String {
+    let lines = stream.lines().map_while(Result::ok).take_while(|line| !line.is_empty());
+    lines.collect::<Vec<_>>().join("\n")
+}
+
+#[track_caller]
+pub fn wait_until(mut condition: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !condition() {
+        assert!(start.elapsed() < Duration::from_secs(120), "waited in vain");
+        thread::sleep(Duration::from_millis(2));
+    }
+}
+
+/// Lets a test hold a reply back, or change how a server behaves.
+#[derive(Clone, Default)]
+pub struct Switch(Arc<AtomicBool>);
+
+impl Switch {
+    /// Two handles on one switch, which is off.
+    pub fn pair() -> (Self, Self) {
+        let switch = Self::default();
+        (switch.clone(), switch)
+    }
+
+    pub fn turn_on(&self) {
+        self.0.store(true, SeqCst);
+    }
+
+    pub fn is_on(&self) -> bool {
+        self.0.load(SeqCst)
+    }
+
+    pub fn wait(&self) {
+        wait_until(|| self.is_on());
+    }
+}

@@ -1,0 +1,158 @@
+//! Crawls of mock servers, through the library or the binary.
+
+use std::io::{self, Read};
+use std::net::Ipv4Addr;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::sync::Arc;
+
+use bloomcrawl::crawl::{Crawl, Error, Options, Stats};
+use bloomcrawl::output::Page;
+use flate2::read::{GzEncoder, MultiGzDecoder};
+use url::Url;
+
+use crate::cli_support::Folder;
+use crate::mock::CERTIFICATE;
+use crate::support::{records, seeds};
+
+/// A crawl's directory and settings. Names under `.test` are at 127.0.0.1, and no other resolves.
+pub struct Trial {
+    pub options: Options,
+    _folder: Folder,
+}
+
+impl Trial {
+    /// The defaults, with no retries and with trust in the mocks' certificate, then `change`.
+    pub fn new(change: impl FnOnce(&mut Options)) -> Self {
+        let folder = Folder::new();
+        folder.write("ca.pem", CERTIFICATE.cert.pem());
+        let mut options = Options::new(folder.path("out"));
+        (options.fetch.retries, options.fetch.ca_file) = (0, Some(folder.path("ca.pem")));
+        change(&mut options);
+        Self { options, _folder: folder }
+    }
+
+    pub fn open(&self) -> Result<Crawl, Error> {
+        let mut crawl = Crawl::open(self.options.clone())?;
+        crawl.resolve_with(Arc::new(|name| match name.ends_with(".test") {
+            true => Ok(vec![Ipv4Addr::LOCALHOST.into()]),
+            false => Err(io::Error::other("no such name")),
+        }));
+        Ok(crawl)
+    }
+
+    pub fn try_run(&self, urls: impl IntoIterator<Item = Url>) -> Result<Crawled, Error> {
+        let stats = self.open()?.run(seeds(urls))?.stats;
+        let pages = records(&self.options.directory);
+        assert_eq!(pages.len() as u64, stats.urls.fetched + stats.urls.failed);
+        Ok(Crawled { stats, pages })
+    }
+
+    #[track_caller]
+    pub fn run(&self, urls: impl IntoIterator<Item = Url>) -> Crawled {
+        self.try_run(urls).unwrap()
+    }
+}
+
+/// Crawls from one seed with the settings of [`Trial::new`].
+#[track_caller]
+pub fn crawl(seed: Url, change: impl FnOnce(&mut Options)) -> Crawled {
+    Trial::new(change).run([seed])
+}
+
+/// Lets links reach the mocks.
+pub fn allow_loopback(options: &mut Options) {
+    options.fetch.allow_networks = vec!["127.0.0.1/32".parse().unwrap()];
+}
+
+#[derive(Debug)]
+pub struct Crawled {
+    pub stats: Stats,
+    pub pages: Vec<Page>,
+}
+
+impl Crawled {
+    /// The one record whose URL ends with `end`.
+    #[track_caller]
+    pub fn page(&self, end: &str) -> &Page {
+        let found: Vec<&Page> = self.pages.iter().filter(|page| page.url.ends_with(end)).collect();
+        assert_eq!(found.len(), 1, "records of {end} in {:#?}", self.pages);
+        found[0]
+    }
+
+    pub fn skipped(&self, reason: &str) -> u64 {
+        self.stats.reasons.get(reason).copied().unwrap_or(0)
+    }
+}
+
+/// Starts the binary in `folder` under the shell's `ulimit` with these arguments.
+pub fn spawn_limited(folder: &Folder, ulimit: &str, line: &str) -> Child {
+    Command::new("sh")
+        .args(["-c", &format!("ulimit {ulimit} && exec \"$0\" {line}")])
+        .arg(env!("CARGO_BIN_EXE_bloomcrawl"))
+        .current_dir(folder.path(""))
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap()
+}
+
+/// Runs the test `name` again in a private namespace of this `kind`, such as `net` or `mount`.
+/// Returns true in there, and false outside once that run has passed.
+#[cfg(target_os = "linux")]
+pub fn is_in_private(kind: &str, name: &str) -> bool {
+    let link = format!("/proc/self/ns/{}", if kind == "mount" { "mnt" } else { kind });
+    let own = std::fs::read_link(link).unwrap();
+    if let Some(outer) = std::env::var_os("OUTER_NAMESPACE") {
+        assert_ne!(own, outer);
+        return true;
+    }
+    let inner = Command::new("unshare")
+        .args(["--map-root-user", &format!("--{kind}")])
+        .arg(std::env::current_exe().unwrap())
+        .args(["--ignored", name])
+        .env("OUTER_NAMESPACE", own)
+        .output()
+        .unwrap();
+    let text = String::from_utf8_lossy(&[inner.stdout, inner.stderr].concat()).into_owned();
+    assert!(inner.status.success() && text.contains(" 1 passed"), "{text}");
+    false
+}
+
+#[cfg(target_os = "linux")]
+#[track_caller]
+pub fn shell(line: &str) {
+    assert!(Command::new("sh").args(["-c", line]).status().unwrap().success(), "{line}");
+}
+
+pub fn read_all(mut reader: impl Read) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    reader.read_to_end(&mut bytes).unwrap();
+    bytes
+}
+
+pub fn gzip(bytes: impl AsRef<[u8]>) -> Vec<u8> {
+    read_all(GzEncoder::new(bytes.as_ref(), flate2::Compression::fast()))
+}
+
+/// Every file below `path`, in order.
+pub fn files_below(path: &Path) -> Vec<PathBuf> {
+    let Ok(entries) = path.read_dir() else { return vec![path.to_owned()] };
+    let mut files: Vec<_> = entries.flat_map(|entry| files_below(&entry.unwrap().path())).collect();
+    files.sort();
+    files
+}
+
+/// What the files below `path` hold, decompressed.
+pub fn text_below(path: &Path) -> String {
+    let unpack = |path: &PathBuf| {
+        let bytes = std::fs::read(path).unwrap();
+        match path.extension().and_then(|extension| extension.to_str()) {
+            Some("gz") => read_all(MultiGzDecoder::new(&bytes[..])),
+            Some("zst") => zstd::decode_all(&bytes[..]).unwrap(),
+            _ => bytes,
+        }
+    };
+    let contents: Vec<Vec<u8>> = files_below(path).iter().map(unpack).collect();
+    String::from_utf8_lossy(&contents.concat()).into_owned()
+}
