@@ -22,6 +22,14 @@ pub struct Seed {
     pub trusted: bool,
 }
 
+impl Seed {
+    /// Seeds that the program itself chose, so that they may be on private addresses. For URLs from
+    /// elsewhere, make each seed with `trusted: false`.
+    pub fn trusted(urls: impl IntoIterator<Item = Url, IntoIter: Send + 'static>) -> Seeds {
+        Box::new(urls.into_iter().map(|url| Ok(Self { url, trusted: true })))
+    }
+}
+
 /// Seeds, read one at a time so that a list of any length takes no memory.
 pub type Seeds = Box<dyn Iterator<Item = std::io::Result<Seed>> + Send>;
 

@@ -3,6 +3,7 @@
 use twox_hash::XxHash3_128;
 use url::{Position, Url};
 
+use crate::bloom::memory::prefetch;
 use crate::store::Key;
 
 const ODD: u128 = 0x9e37_79b9_7f4a_7c15_f39c_c060_5ced_c835;
@@ -90,6 +91,11 @@ impl LinkCache {
         let index = ((key.0 >> 96) as u64 * self.entries.len() as u64) >> 32;
         let [tag @ .., _, _, _, _] = key.0.to_le_bytes();
         (index as usize, tag)
+    }
+
+    #[inline]
+    pub fn prefetch(&self, key: LinkKey) {
+        prefetch(&self.entries[self.place(key).0]);
     }
 
     /// What [`Self::put`] stored, if it is still there.

@@ -8,11 +8,14 @@ use std::borrow::Cow;
 use encoding_rs::{EncoderResult, Encoding};
 use url::Url;
 
-use super::link_cache::{LinkCache, LinkKeys};
+use super::link_cache::{LinkCache, LinkKey, LinkKeys};
 use crate::crawl::rules::Rules;
 use crate::link::{Via, crawlable, join};
 use crate::parse::LinkKind;
 use crate::store::{Error, Key, Spool};
+
+/// Links whose places in the cache are fetched from memory together.
+const PREFETCHED: usize = 20;
 
 /// A resolved link.
 #[derive(Clone, Copy, Debug)]
@@ -114,10 +117,8 @@ impl References {
         let depth = rules.options.scope.max_depth.map_or(0, |_| u64::from(page.depth));
         let save_links = rules.options.output.save_links;
         let (mut links, mut repeats, mut identity) = (rules.spool(), 0, Vec::new());
-        self.spool.for_each(|block| {
-            for (via, reference) in items(block) {
-                let via = if via == Via::Link && page.nofollow { Via::Nofollow } else { via };
-                let link = keys.of(reference, depth << 8 | via as u64);
+        let mut resolve_batch = |batch: &[(Via, &[u8], LinkKey)], cache: &mut LinkCache| {
+            for &(via, reference, link) in batch {
                 if let Some(known) = cache.get(link) {
                     repeats += u64::from(known.is_some());
                     if let Some(target) = known.filter(|_| save_links) {
@@ -136,6 +137,20 @@ impl References {
                 }
             }
             Ok::<_, Error>(())
+        };
+        self.spool.for_each(|block| {
+            let mut batch = Vec::with_capacity(PREFETCHED);
+            for (via, reference) in items(block) {
+                let via = if via == Via::Link && page.nofollow { Via::Nofollow } else { via };
+                let link = keys.of(reference, depth << 8 | via as u64);
+                cache.prefetch(link);
+                batch.push((via, reference, link));
+                if batch.len() == PREFETCHED {
+                    resolve_batch(&batch, cache)?;
+                    batch.clear();
+                }
+            }
+            resolve_batch(&batch, cache)
         })?;
         Ok((links, repeats))
     }

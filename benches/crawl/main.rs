@@ -1,0 +1,50 @@
+//! bloomcrawl beside other crawlers, and inside its memory limit. `docs/performance.md` has the results.
+//!
+//! `cargo bench --bench crawl -- [SCENARIO...]`
+//!
+//! With no scenario it runs all those of `speed`. It needs Linux, GNU time, `unshare`, `ip` and the
+//! peers. Everything runs in a network namespace that has only loopback.
+//!
+//! | variable | meaning |
+//! | --- | --- |
+//! | `RUNS` | runs of each contender, of which the median is reported (3) |
+//! | `ONLY` | the contenders to run, by name |
+//! | `BLOOMCRAWL`, `SPIDER` | the binaries to measure, in place of building them |
+//! | `WORK` | where crawls are written |
+//! | `KEEP` | if set, a memory scenario leaves its crawl there |
+
+mod contender;
+mod memory;
+mod site;
+mod speed;
+
+use std::env;
+use std::process::{Command, ExitCode};
+
+const ISOLATED: &str = "BENCH_ISOLATED";
+
+fn main() -> ExitCode {
+    let names: Vec<String> = env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
+    if env::var_os(ISOLATED).is_none() {
+        let status = Command::new("unshare")
+            .args(["-rn", "sh", "-c", "ip link set lo up && exec \"$@\"", "sh"])
+            .args(env::args_os())
+            .envs([(ISOLATED, "1".into()), ("SPIDER", contender::build_spider())])
+            .status();
+        return u8::from(!status.expect("cannot run unshare").success()).into();
+    }
+    let names = if names.is_empty() { speed::SCENARIOS.map(String::from).into() } else { names };
+    let mut all_sound = true;
+    for name in &names {
+        let Some(sound) = speed::run(name).or_else(|| memory::run(name)) else {
+            eprintln!(
+                "no scenario {name}; there are {:?} and {:?}",
+                speed::SCENARIOS,
+                memory::SCENARIOS
+            );
+            return ExitCode::FAILURE;
+        };
+        all_sound &= sound;
+    }
+    u8::from(!all_sound).into()
+}

@@ -1,0 +1,31 @@
+"""Takes the benchmark's fields from every page of a site: scrapy runspider FILE -a seed=URL -o OUT"""
+
+import scrapy
+
+
+class Fields(scrapy.Spider):
+    name = "fields"
+    custom_settings = {
+        "CONCURRENT_REQUESTS": 64,
+        "CONCURRENT_REQUESTS_PER_DOMAIN": 64,
+        "COOKIES_ENABLED": False,
+        "LOG_LEVEL": "ERROR",
+        "TELNETCONSOLE_ENABLED": False,
+    }
+
+    async def start(self):
+        self.queued = {self.seed}
+        yield scrapy.Request(self.seed)
+
+    def parse(self, response):
+        yield {
+            "url": response.url,
+            "heading": response.css("h1::text").get(),
+            "sections": response.css("h2::text").getall(),
+        }
+        # A set of its own is much quicker than making a request for Scrapy's filter to drop.
+        for href in response.css("a::attr(href)").getall():
+            url = response.urljoin(href).partition("#")[0]
+            if url not in self.queued:
+                self.queued.add(url)
+                yield scrapy.Request(url)
