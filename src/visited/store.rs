@@ -18,6 +18,8 @@ pub const MAX_RUNS: usize = 24;
 pub const MAX_MERGES: usize = 2;
 /// Reads that average longer than this are coming from the disk and not from the page cache.
 const SLOW_READ: Duration = Duration::from_micros(4);
+/// Merging this many entries costs a good deal less than one read.
+const ENTRIES_A_READ: u64 = 4;
 
 pub struct Store {
     dir: PathBuf,
@@ -34,6 +36,8 @@ pub struct Store {
     /// Empty until there is a run.
     buffer: Vec<Block>,
     reads_are_slow: bool,
+    /// Reads that a single run would have saved, since the runs were last all merged.
+    extra_reads: u64,
 }
 
 impl Store {
@@ -50,6 +54,7 @@ impl Store {
             buffer_bytes,
             buffer: Vec::new(),
             reads_are_slow: false,
+            extra_reads: 0,
         }
     }
 
@@ -91,7 +96,7 @@ impl Store {
         found: &mut [Option<u64>],
     ) -> Result<(), Error> {
         wanted.sort_unstable_by_key(|&index| batch[usize::from(index)].high);
-        let (start, mut reads) = (Instant::now(), 0);
+        let (start, lookups, mut reads) = (Instant::now(), wanted.len() as u32, 0);
         for run in &self.runs {
             if self.reads_are_slow && wanted.len() > 1 {
                 run.read_ahead(wanted.iter().map(|&index| batch[usize::from(index)]));
@@ -100,6 +105,21 @@ impl Store {
             run.find(batch, wanted, found, &mut self.buffer)?;
         }
         self.reads_are_slow = start.elapsed() > SLOW_READ * reads;
+        self.extra_reads += u64::from(reads.saturating_sub(lookups));
+        self.merge_all_if_read_often()
+    }
+
+    /// Where repeats far outnumber new keys, spills are rare and so would merges be.
+    fn merge_all_if_read_often(&mut self) -> Result<(), Error> {
+        let entries: u64 = self.runs.iter().map(|run| run.info.entries).sum();
+        if self.merges.is_empty()
+            && self.runs.len() > 1
+            && self.extra_reads * ENTRIES_A_READ > entries
+        {
+            self.extra_reads = 0;
+            let inputs = self.runs.iter().take(MAX_RUNS).cloned().collect();
+            self.merges.push(Merge::start(&self.dir, self.durability, inputs, self.buffer_bytes)?);
+        }
         Ok(())
     }
 
