@@ -72,6 +72,7 @@ impl Engine {
             }
             let more_to_feed = partition.feed()?;
             let wake = self.dispatch(partition, now)?;
+            self.workers.flush();
             let idle =
                 self.in_flight == 0 && (partition.is_drained() || self.pages_left(partition) == 0);
             let wake = if more_to_feed || idle { Some(now) } else { wake };
@@ -161,9 +162,11 @@ impl Engine {
         let mut left = TURN;
         while let Some(event) = next {
             match event {
-                Event::Done(outcome) => {
-                    self.in_flight -= 1;
-                    partition.settle(outcome, self.now())?;
+                Event::Done(outcomes) => {
+                    self.in_flight -= outcomes.len();
+                    for outcome in outcomes {
+                        partition.settle(outcome, self.now())?;
+                    }
                     partition.checkpoint_if_due()?;
                 }
                 Event::Arrived(host, at) => partition.arrived(host, at),

@@ -115,10 +115,9 @@ pub enum Outcome {
 }
 
 #[derive(Debug)]
-#[expect(clippy::large_enum_variant, reason = "nearly every event is the large one")]
 pub enum Event {
-    /// Each job ends in exactly one of these.
-    Done(Outcome),
+    /// Each job ends in exactly one outcome.
+    Done(Vec<Outcome>),
     Arrived(HostId, Instant),
     Fatal(Error),
     /// The check of the stored crawl has failed.

@@ -33,7 +33,9 @@ const LOOKUPS: usize = 32;
 
 /// Dropping this abandons the jobs in flight.
 pub struct Workers {
-    threads: Vec<(UnboundedSender<Job>, JoinHandle<()>)>,
+    threads: Vec<(UnboundedSender<Vec<Job>>, JoinHandle<()>)>,
+    /// For each thread, the jobs that the next flush sends.
+    unsent: Vec<Vec<Job>>,
 }
 
 impl Workers {
@@ -44,19 +46,29 @@ impl Workers {
             let thread = thread::Builder::new().name("fetch".into());
             Ok((sender, thread.spawn(|| serve(rules, events, jobs)).map_err(Error::Thread)?))
         };
-        Ok(Self { threads: (0..rules.budget.threads).map(start).collect::<Result<_, Error>>()? })
+        let threads: Vec<_> = (0..rules.budget.threads).map(start).collect::<Result<_, Error>>()?;
+        Ok(Self { unsent: threads.iter().map(|_| Vec::new()).collect(), threads })
     }
 
     /// A lane's jobs all go to one thread, which has its connection.
-    pub fn send(&self, job: Job) {
+    pub fn send(&mut self, job: Job) {
         let pick = match &job {
             Job::Resolve { name, .. } => name.bytes().map(u64::from).sum(),
             Job::Robots(call, _) | Job::Page(call, _) => {
                 call.request.lane.server.wrapping_add(call.request.lane.index.into())
             }
         };
-        // A thread that is gone has reported why.
-        _ = self.threads[(pick % self.threads.len() as u64) as usize].0.send(job);
+        self.unsent[(pick % self.threads.len() as u64) as usize].push(job);
+    }
+
+    /// Waking a thread costs as much as a tenth of a page, so jobs and outcomes travel in batches.
+    pub fn flush(&mut self) {
+        for ((thread, _), jobs) in self.threads.iter().zip(&mut self.unsent) {
+            if !jobs.is_empty() {
+                // A thread that is gone has reported why.
+                _ = thread.send(std::mem::take(jobs));
+            }
+        }
     }
 }
 
@@ -67,7 +79,7 @@ impl Drop for Workers {
     }
 }
 
-fn serve(rules: Arc<Rules>, events: Sender<Event>, mut jobs: UnboundedReceiver<Job>) {
+fn serve(rules: Arc<Rules>, events: Sender<Event>, mut jobs: UnboundedReceiver<Vec<Job>>) {
     let runtime =
         match Builder::new_current_thread().enable_all().build_local(LocalOptions::default()) {
             Ok(runtime) => runtime,
@@ -79,12 +91,15 @@ fn serve(rules: Arc<Rules>, events: Sender<Event>, mut jobs: UnboundedReceiver<J
         window: RefCell::new(vec![0; body::WINDOW]),
         lookups: Semaphore::new(LOOKUPS.div_ceil(rules.budget.threads)),
         compute: Semaphore::new(1),
+        outcomes: RefCell::default(),
         rules,
         events,
     });
     runtime.block_on(async {
-        while let Some(job) = jobs.recv().await {
-            tokio::task::spawn_local(Rc::clone(&worker).run(job));
+        while let Some(batch) = jobs.recv().await {
+            for job in batch {
+                tokio::task::spawn_local(Rc::clone(&worker).run(job));
+            }
         }
     });
     runtime.shutdown_background();
@@ -100,6 +115,8 @@ struct Worker {
     lookups: Semaphore,
     /// One long computation at a time for each thread, and so for each core.
     compute: Semaphore,
+    /// Waiting to be sent together, in the order in which their links were resolved.
+    outcomes: RefCell<Vec<Outcome>>,
     events: Sender<Event>,
 }
 
@@ -144,7 +161,15 @@ impl Drop for CrashAlarm<'_> {
 impl Worker {
     async fn run(self: Rc<Self>, job: Job) {
         let _alarm = CrashAlarm(&self.events);
-        _ = self.events.send(self.outcome(job).await.map_or_else(Event::Fatal, Event::Done));
+        match self.outcome(job).await {
+            Ok(outcome) => self.outcomes.borrow_mut().push(outcome),
+            Err(error) => return drop(self.events.send(Event::Fatal(error))),
+        }
+        if self.outcomes.borrow().len() == 1 {
+            // The jobs that can end without waiting do so first, and join this batch.
+            tokio::task::yield_now().await;
+            _ = self.events.send(Event::Done(self.outcomes.take()));
+        }
     }
 
     async fn outcome(&self, job: Job) -> Result<Outcome, Error> {
