@@ -1,7 +1,8 @@
 //! Reads a list as people save it, in blocks of whole lines.
 //!
 //! Input may be gzip or zstd, may start with a UTF-8 or UTF-16 byte order mark, may end its lines
-//! with CRLF and may lack the final newline. Other bytes pass through, valid UTF-8 or not.
+//! with CRLF or all with CR, and may lack the final newline. Other bytes pass through, valid UTF-8
+//! or not.
 
 use std::fs::File;
 use std::io::{self, Cursor, Read};
@@ -23,14 +24,42 @@ pub struct Block {
 
 impl Block {
     /// Each line without its ending, after its number in the input, counted from 1.
+    #[inline]
     pub fn lines(&self) -> impl Iterator<Item = (u64, &[u8])> {
         let mut start = 0;
-        (self.first_line..).zip(memchr::memchr_iter(b'\n', &self.bytes).map(move |end| {
+        (self.first_line..).zip(line_ends(&self.bytes).map(move |end| {
             let line = &self.bytes[start..end];
             start = end + 1;
             line.strip_suffix(b"\r").unwrap_or(line)
         }))
     }
+}
+
+/// Where each `\n` is. Lines are often a few bytes long, so one look at 64 bytes finds several.
+#[inline]
+fn line_ends(bytes: &[u8]) -> impl Iterator<Item = usize> {
+    let (mut next_window, mut ends) = (0, 0);
+    std::iter::from_fn(move || {
+        while ends == 0 {
+            let rest = bytes.get(next_window..)?;
+            ends = rest.first_chunk().map(newline_bits).unwrap_or_else(|| {
+                newline_bits(&std::array::from_fn(|index| rest.get(index).copied().unwrap_or(0)))
+            });
+            next_window += 64;
+        }
+        let end = next_window - 64 + ends.trailing_zeros() as usize;
+        ends &= ends - 1;
+        Some(end)
+    })
+}
+
+/// A bit for each byte. The comparison is vectorised, and a product gathers eight of its results.
+#[inline(never)]
+fn newline_bits(window: &[u8; 64]) -> u64 {
+    let flags: [u8; 64] = std::array::from_fn(|index| u8::from(window[index] == b'\n'));
+    flags.as_chunks().0.iter().rev().fold(0, |bits, &eight| {
+        bits << 8 | u64::from_le_bytes(eight).wrapping_mul(0x0102_0408_1020_4080) >> 56
+    })
 }
 
 /// A list that is being read. Its errors name it.
@@ -41,6 +70,8 @@ pub struct Reader {
     unfinished: Vec<u8>,
     next_line: u64,
     at_end: bool,
+    /// Whether lines end in CR alone, once the first read has shown it.
+    ends_in_cr: Option<bool>,
 }
 
 impl Reader {
@@ -58,7 +89,14 @@ impl Reader {
         let name = name.into();
         let bytes = decompress(input).map_err(|error| named(&name, &error))?;
         let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
-        Ok(Self { name, text: Box::new(text), unfinished: Vec::new(), next_line: 1, at_end: false })
+        Ok(Self {
+            name,
+            text: Box::new(text),
+            unfinished: Vec::new(),
+            next_line: 1,
+            at_end: false,
+            ends_in_cr: None,
+        })
     }
 
     /// The path, or "standard input".
@@ -76,6 +114,9 @@ impl Reader {
             bytes.reserve(BLOCK_BYTES + 1);
             let read = self.text.by_ref().take(BLOCK_BYTES as u64).read_to_end(bytes);
             self.at_end = read.map_err(|error| named(&self.name, &error))? < BLOCK_BYTES;
+            if *self.ends_in_cr.get_or_insert_with(|| has_only_cr_endings(bytes)) {
+                bytes.iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');
+            }
             if self.at_end && bytes.last().is_some_and(|&last| last != b'\n') {
                 bytes.push(b'\n');
             }
@@ -94,6 +135,11 @@ impl Reader {
         self.next_line += memchr::memchr_iter(b'\n', bytes).count() as u64;
         Ok(!bytes.is_empty())
     }
+}
+
+/// A CR at the very end may be half of a CRLF.
+fn has_only_cr_endings(start: &[u8]) -> bool {
+    !start.contains(&b'\n') && start.split_last().is_some_and(|(_, rest)| rest.contains(&b'\r'))
 }
 
 fn decompress(mut input: impl Read + Send + 'static) -> io::Result<Box<dyn Read + Send>> {
@@ -145,6 +191,7 @@ mod tests {
         for input in [
             "a\n\né\n".into(),
             "a\n\né".into(),
+            "a\r\ré\r".into(),
             "\u{feff}a\r\n\r\né\r\n".into(),
             units().flat_map(u16::to_be_bytes).collect(),
             gzip(&little_endian),
@@ -160,6 +207,7 @@ mod tests {
     fn short_inputs_and_other_encodings_pass_through() {
         assert!(read("").unwrap().is_empty());
         assert!(read("\u{feff}").unwrap().is_empty());
+        assert_eq!(read("a\rb\n").unwrap(), [b"a\rb"]);
         assert_eq!(read("x").unwrap(), [b"x"]);
         assert_eq!(read(b"\xef\xbb\xbfcaf\xe9\n").unwrap(), [b"caf\xe9"]);
     }

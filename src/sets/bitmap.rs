@@ -2,8 +2,10 @@
 
 use super::Error;
 use super::select::{Select, Side};
-use crate::bloom::memory::Zeroed;
+use crate::bloom::memory::{Zeroed, prefetch};
 
+/// How many numbers ahead of their use words are fetched into the cache.
+const AHEAD: usize = 32;
 /// The low bit of every pair.
 const SEEN: u64 = 0x5555_5555_5555_5555;
 
@@ -47,7 +49,11 @@ impl Bitmap {
         mut outside: impl FnMut(u64) -> Result<(), Error>,
     ) -> Result<(), Error> {
         let (words, width) = (&mut *self.words, Self::bits_a_number(self.select));
-        for &number in numbers {
+        for (at, &number) in numbers.iter().enumerate() {
+            let later = numbers.get(at + AHEAD).unwrap_or(&number).wrapping_sub(self.first);
+            if let Some(word) = words.get((later.wrapping_mul(width) / 64) as usize) {
+                prefetch(word);
+            }
             if number < self.first || number - self.first > self.span {
                 outside(number)?;
                 continue;

@@ -46,6 +46,7 @@ pub(super) enum Key<'a> {
 }
 
 const SIGN: u64 = 1 << 63;
+const ZEROS: u64 = u64::from_le_bytes(*b"00000000");
 
 /// Turns text into keys of one kind.
 pub(super) struct Parser {
@@ -64,10 +65,10 @@ impl Parser {
     pub fn parse<'a>(&'a mut self, text: &'a [u8]) -> Result<Key<'a>, BadKey> {
         match self.keys {
             Keys::Line | Keys::Word => Ok(Key::Bytes(text)),
-            Keys::Int => match parse_int(text) {
-                Some(value) => Ok(Key::Number(value as u64 ^ SIGN)),
-                None => Err(BadKey::Int(excerpt(text))),
-            },
+            Keys::Int => plain_int(text)
+                .or_else(|| parse_trimmed(text).map(|value: i64| value as u64 ^ SIGN))
+                .map(Key::Number)
+                .ok_or_else(|| BadKey::Int(excerpt(text))),
             Keys::Url => self.parse_url(text),
             Keys::Ip => self.parse_ip(text),
         }
@@ -75,7 +76,7 @@ impl Parser {
 
     fn parse_url(&mut self, text: &[u8]) -> Result<Key<'_>, BadKey> {
         let text = str::from_utf8(text).map_err(|_| BadSeed::Encoding)?.trim();
-        if memchr::memchr2(b' ', b'\t', text.as_bytes()).is_some() {
+        if memchr::memchr3(b' ', b'\t', b'\r', text.as_bytes()).is_some() {
             return Err(BadSeed::InnerSpace.into());
         }
         let url = seeds::parse_url(text)
@@ -99,16 +100,33 @@ impl Parser {
     }
 }
 
+/// The key of 1 to 16 digits and nothing else, which is how nearly all integers are written.
 #[inline]
-fn parse_int(text: &[u8]) -> Option<i64> {
-    // Up to 18 digits cannot overflow.
-    let (mut value, mut is_plain) = (0_i64, (1..=18).contains(&text.len()));
-    for byte in text {
-        let digit = byte.wrapping_sub(b'0');
-        is_plain &= digit < 10;
-        value = value.wrapping_mul(10).wrapping_add(digit.into());
+pub(super) fn plain_int(text: &[u8]) -> Option<u64> {
+    let value = match (text.len(), text.first_chunk(), text.last_chunk()) {
+        (len @ 9..=16, Some(&first), Some(&last)) => {
+            let padding = 8 * (16 - len);
+            let high = u64::from_le_bytes(first) << padding | ZEROS & !(u64::MAX << padding);
+            eight_digits(high)? * 100_000_000 + eight_digits(u64::from_le_bytes(last))?
+        }
+        (1..=8, ..) => {
+            eight_digits(text.iter().fold(ZEROS, |all, &byte| all >> 8 | u64::from(byte) << 56))?
+        }
+        _ => return None,
+    };
+    Some(value ^ SIGN)
+}
+
+/// The value of eight ASCII digits, the first in the lowest byte.
+#[inline]
+fn eight_digits(bytes: u64) -> Option<u64> {
+    let digits = bytes ^ ZEROS;
+    if (digits | digits.wrapping_add(0x0606_0606_0606_0606)) & 0xf0f0_f0f0_f0f0_f0f0 != 0 {
+        return None;
     }
-    if is_plain { Some(value) } else { parse_trimmed(text) }
+    let pairs = (digits * 10 + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
+    let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
+    Some((fours & 0xffff) * 10_000 + (fours >> 32))
 }
 
 fn parse_trimmed<T: std::str::FromStr>(text: &[u8]) -> Option<T> {
@@ -157,4 +175,21 @@ impl Keys {
 #[inline]
 pub(super) fn write_decimal(out: &mut Vec<u8>, number: impl itoa::Integer) {
     out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn plain_integers_are_read_as_the_standard_library_reads_them() {
+        for len in 1..=16 {
+            for (at, byte) in (0..len).flat_map(|at| (0..=255).map(move |byte| (at, byte))) {
+                let mut text = b"9876543210918273"[..len].to_vec();
+                text[at] = byte;
+                let expected = parse_trimmed::<u64>(&text).filter(|_| byte.is_ascii_digit());
+                assert_eq!(plain_int(&text), expected.map(|value| value ^ SIGN), "{text:?}");
+            }
+        }
+    }
 }

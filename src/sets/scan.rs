@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
-use super::keys::{Key, Parser, words};
+use super::keys::{Key, Parser, plain_int, words};
 use super::threads::{lock, on_threads};
 use super::{BadKey, Error, Keys, Options, Progress};
 use crate::lines::{Block, MAX_LINE_BYTES, Reader};
@@ -117,7 +117,7 @@ impl Scan<'_> {
         let Options { keys, field, skip_invalid, .. } = *self.options;
         let longest_key = self.options.longest_key();
         let (mut lines, mut skipped) = (0, 0);
-        let mut add = |line: u64, text: Result<&[u8], BadKey>| {
+        let mut add = |batch: &mut Batch, line: u64, text: Result<&[u8], BadKey>| {
             let error = match text.and_then(|text| parser.parse(text)) {
                 Ok(Key::Bytes(key)) if key.len() > longest_key => {
                     Error::KeyTooLong { input: input.to_owned(), line, bytes: key.len() }
@@ -143,16 +143,25 @@ impl Scan<'_> {
             take(batch)?;
             Flow::Break(Err(error))
         };
+        let lines_are_ints = keys == Keys::Int && field.is_none() && self.numbers_apart;
         for (line, text) in block.lines() {
             lines += 1;
+            if lines_are_ints && let Some(number) = plain_int(text) {
+                batch.numbers.push(number);
+                continue;
+            }
             match field {
                 _ if text.trim_ascii_start().is_empty() => {}
                 None if keys == Keys::Word => {
-                    words(text).try_for_each(|word| add(line, Ok(word)))?
+                    words(text).try_for_each(|word| add(batch, line, Ok(word)))?
                 }
-                None => add(line, Ok(text))?,
+                None => add(batch, line, Ok(text))?,
                 Some(field) => {
-                    add(line, words(text).nth(field.get() - 1).ok_or(BadKey::NoField(field)))?;
+                    add(
+                        batch,
+                        line,
+                        words(text).nth(field.get() - 1).ok_or(BadKey::NoField(field)),
+                    )?;
                 }
             }
         }

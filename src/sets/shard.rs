@@ -73,11 +73,10 @@ impl Shard {
 
     pub fn spill(&mut self, rules: &Rules) -> Result<(), Error> {
         write(rules, self.table.block(), &mut self.chain, &mut self.filter)?;
-        let memory = SPILLED_TABLE_BYTES.min(rules.memory / 2);
-        if self.table.memory() > memory {
-            self.table = Table::new(rules.layout, memory);
-        } else {
+        if self.table.forgets() {
             self.table.clear();
+        } else {
+            self.table = Table::forgetful(rules.layout, SPILLED_TABLE_BYTES.min(rules.memory / 2));
         }
         Ok(())
     }

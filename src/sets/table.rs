@@ -120,13 +120,23 @@ pub(super) struct Table {
     /// Zero, or 32 bits of the hash above the record's offset plus one. At most half are taken.
     slots: Zeroed<u64>,
     len: usize,
+    /// Whether a new key takes its slot from any other, so that a key may get several records.
+    forgets: bool,
 }
 
 impl Table {
     pub fn new(layout: Layout, memory: u64) -> Self {
         let memory = memory.clamp(256, 2 << 30) as usize;
-        let slots = Zeroed::lazy(1 << (memory / 64).min(512).ilog2());
-        Self { layout, arena: Zeroed::lazy(memory), used: 0, touched: 0, slots, len: 0 }
+        let slots = Zeroed::lazy(1 << (memory / 64).min(256).ilog2());
+        Self {
+            layout,
+            arena: Zeroed::lazy(memory),
+            used: 0,
+            touched: 0,
+            slots,
+            len: 0,
+            forgets: false,
+        }
     }
 
     /// For a table that is likely to be filled.
@@ -138,8 +148,13 @@ impl Table {
         table
     }
 
-    pub fn memory(&self) -> u64 {
-        self.arena.len() as u64
+    /// A write buffer, which sums only the keys that come often. Its few slots stay in the cache.
+    pub fn forgetful(layout: Layout, memory: u64) -> Self {
+        Self { forgets: true, ..Self::new(layout, memory) }
+    }
+
+    pub fn forgets(&self) -> bool {
+        self.forgets
     }
 
     /// The records, as [`Layout::records`] reads them.
@@ -155,7 +170,11 @@ impl Table {
     /// Adds each record to its key's tally. Returns those from the first that finds no room.
     pub fn add<'a, 'k>(&mut self, records: &'a [Hashed<'k>]) -> &'a [Hashed<'k>] {
         for (group_index, group) in records.chunks(GROUP).enumerate() {
-            self.prefetch(group);
+            if self.forgets {
+                self.prefetch_tail(group);
+            } else {
+                self.prefetch(group);
+            }
             for (index, &Hashed(hash, ref record)) in group.iter().enumerate() {
                 if !self.update(hash, record) && !self.insert(hash, record) {
                     return &records[group_index * GROUP + index..];
@@ -189,6 +208,18 @@ impl Table {
         }
     }
 
+    /// Starts loading what adding `records` to a forgetful table will touch.
+    #[inline]
+    fn prefetch_tail(&self, records: &[Hashed]) {
+        let (slots, tail) = (&*self.slots, &self.arena[self.used..]);
+        let mut bytes = 0;
+        for Hashed(hash, record) in records {
+            prefetch(&slots[scale(hash << 32, slots.len())]);
+            bytes += self.layout.bytes(record);
+        }
+        tail.iter().take(bytes.min(4096)).step_by(64).for_each(prefetch);
+    }
+
     /// False if the key is new.
     #[inline]
     fn update(&mut self, hash: u64, new: &Record) -> bool {
@@ -205,6 +236,9 @@ impl Table {
                     return true;
                 }
             }
+            if self.forgets {
+                break;
+            }
             index = (index + 1) & (slots.len() - 1);
         }
         false
@@ -214,7 +248,7 @@ impl Table {
     #[inline]
     fn insert(&mut self, hash: u64, record: &Record) -> bool {
         let end = self.used + self.layout.bytes(record);
-        let grows = self.len * 2 >= self.slots.len();
+        let grows = !self.forgets && self.len * 2 >= self.slots.len();
         let slot_bytes = size_of_val(&*self.slots) * if grows { 3 } else { 1 };
         if end.max(self.touched) + slot_bytes > self.arena.len() {
             return false;
@@ -222,7 +256,13 @@ impl Table {
         if grows {
             self.grow();
         }
-        place(&mut self.slots, hash << 32 | (self.used as u64 + 1));
+        let slot = hash << 32 | (self.used as u64 + 1);
+        if self.forgets {
+            let home = scale(hash << 32, self.slots.len());
+            self.slots[home] = slot;
+        } else {
+            place(&mut self.slots, slot);
+        }
         self.layout.write(record, &mut self.arena[self.used..]);
         (self.used, self.touched, self.len) = (end, end.max(self.touched), self.len + 1);
         true
