@@ -68,6 +68,8 @@ enum Command {
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
     log::init(cli.log);
+    // Without it the signal still ends the process, and a crawl still resumes.
+    _ = signals::catch_file_size_limit();
     let outcome = match cli.command {
         Command::Crawl(args) => crawl::run(&args),
         Command::Demo(args) => demo::run(&args),
