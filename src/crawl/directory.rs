@@ -33,24 +33,23 @@ pub fn claim(options: &Options) -> Result<(Lock, Manifest), Error> {
             if found.may_be_behind {
                 tracing::warn!("a manifest in {} is damaged; using the other", state.display());
                 manifest.forget_derived();
-                files.reset(&manifest.to_bytes())?;
             }
             manifest
         }
         _ => {
             let now = Timestamp::now();
-            let manifest = Manifest {
+            Manifest {
                 hash_seed: getrandom::u64()
                     .map_err(|error| std::io::Error::other(error.to_string()))
                     .on("seed", dir)?,
                 fixed,
                 stats: Stats { started_at: now, updated_at: now, ..Stats::default() },
                 ..Manifest::default()
-            };
-            files.reset(&manifest.to_bytes())?;
-            manifest
+            }
         }
     };
+    // A killed run may have left its last manifest unsynced, and this run is about to build on it.
+    files.reset(&manifest.to_bytes())?;
     let scratch = scratch_dir(dir);
     remove_if_present(&scratch)?;
     fs::create_dir(&scratch).on("create", &scratch)?;

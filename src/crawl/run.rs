@@ -166,7 +166,8 @@ impl Run {
             self.handle
                 .set_progress(Progress { limiter: Limiter::LoadingSeeds, ..partition.progress() });
         }
-        partition.end_seeds(self.feed.any_given)?;
+        // After a rebuild this comes round again, with the seeds already accepted.
+        partition.end_seeds(std::mem::take(&mut self.feed.any_given))?;
         if let Some(notify) = self.hooks.seeds_loaded.take() {
             notify();
         }
