@@ -1,0 +1,148 @@
+//! Resuming after a signal, and with other settings or seeds.
+
+use std::time::{Duration, Instant};
+
+use bloomcrawl::crawl::{Error, Options, Status};
+use bloomcrawl::link::StayIn;
+use bloomcrawl::output::Content;
+use regex::Regex;
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::cli_support::{Folder, Ran};
+use crate::mock::{Mock, Switch, html, links, reply, wait_until};
+use crate::mock_crawl::{Trial, allow_loopback};
+
+type Change = fn(&mut Options);
+
+/// Two branches of two levels below `/`.
+fn tree() -> Mock {
+    Mock::new(|path, _| match path {
+        "/" => links(["/a/", "/b/"]),
+        "/a/" | "/b/" => links(["1", "2", "/"]),
+        _ => html(""),
+    })
+}
+
+#[test]
+fn ctrl_c_does_not_wait_for_a_silent_server() {
+    let (release, released) = Switch::pair();
+    let site = Mock::new(move |path, _| {
+        if path == "/silent" {
+            released.wait();
+        }
+        links(["/silent"])
+    });
+    let folder = Folder::new();
+    let child = folder.spawn(&format!("crawl {} -o out", site.url("/")));
+    wait_until(|| site.count("/silent") > 0);
+    let start = Instant::now();
+    kill_process(Pid::from_child(&child), Signal::INT).unwrap();
+    Ran::from(child).exits(130);
+    assert!(start.elapsed() < Duration::from_secs(2));
+    release.turn_on();
+    folder.run("crawl -o out").exits(0);
+    site.got("/ /silent /silent");
+}
+
+#[test]
+fn a_raised_limit_or_wider_scope_takes_up_what_was_left() {
+    let limits: [Change; 6] = [
+        |options| options.scope.max_pages = Some(3),
+        |options| options.scope.max_pages_per_host = Some(3),
+        |options| options.scope.max_depth = Some(1),
+        |options| options.scope.stay_in = StayIn::Path,
+        |options| options.scope.exclude = vec![Regex::new("/b/").unwrap()],
+        |options| options.scope.include = vec![Regex::new("/a/").unwrap()],
+    ];
+    for (index, limit) in limits.into_iter().enumerate() {
+        let (site, mut trial) = (tree(), Trial::new(limit));
+        assert!(trial.run([site.url("/a/")]).pages.len() <= 4, "{index}");
+        trial.options.scope = Default::default();
+        let crawled = trial.run([]);
+        assert_eq!((crawled.stats.status, crawled.stats.urls.skipped), (Status::Finished, 0));
+        site.got("/ /a/ /a/1 /a/2 /b/ /b/1 /b/2");
+    }
+}
+
+#[test]
+fn a_host_limit_counts_earlier_runs() {
+    let (site, mut trial) = (tree(), Trial::new(|_| {}));
+    for (limit, records) in [(2, 2), (2, 2), (4, 4), (1, 4)] {
+        trial.options.scope.max_pages_per_host = Some(limit);
+        assert_eq!(trial.run([site.url("/")]).pages.len(), records);
+    }
+}
+
+#[test]
+fn a_narrower_scope_is_obeyed_by_what_was_queued() {
+    let (site, mut trial) = (tree(), Trial::new(|options| options.scope.max_pages = Some(2)));
+    trial.run([site.url("/")]);
+    site.got("/ /a/");
+    trial.options.scope.max_pages = None;
+    trial.options.scope.exclude = vec![Regex::new("/b/|/a/$|2$").unwrap()];
+    assert_eq!(trial.run([]).skipped("excluded"), 2);
+    site.got("/a/1");
+}
+
+#[test]
+fn a_new_seed_opens_what_was_skipped_or_only_checked() {
+    for check_external in [false, true] {
+        let other = tree();
+        let site = Mock::page(format!("<a href={}>", other.url("/b/")));
+        let trial = Trial::new(|options| {
+            allow_loopback(options);
+            options.scope.check_external = check_external;
+        });
+        trial.run([site.url("/")]);
+        other.got(if check_external { "/b/" } else { "" });
+        assert_eq!(trial.run([other.url("/leaf")]).pages.len(), 9);
+        other.got("/leaf / /a/ /a/1 /a/2 /b/ /b/1 /b/2");
+        site.got("/");
+    }
+}
+
+#[test]
+fn a_change_that_the_stored_crawl_cannot_honour_is_refused_by_name() {
+    let (site, mut trial) = (tree(), Trial::new(|options| options.scope.max_pages = Some(1)));
+    trial.run([site.url("/")]);
+    let stored = trial.options.clone();
+    let changes: [(Change, &str); 6] = [
+        (|options| options.scope.ignore_params.clear(), "scope.ignore_params"),
+        (|options| options.scope.assets = Some(true), "scope.assets"),
+        (|options| options.output.content = Content::Text, "output.content"),
+        (|options| options.output.save_links = true, "output.save_links"),
+        (|options| options.output.warc = true, "output.warc"),
+        (|options| options.output.compress = true, "output.compress"),
+    ];
+    for (change, name) in changes {
+        change(&mut trial.options);
+        assert!(matches!(trial.open(), Err(Error::FixedSetting { key, .. }) if key == name));
+        trial.options = stored.clone();
+    }
+    (trial.options.scope.max_pages, trial.options.memory_limit) = (None, 64 << 20);
+    (trial.options.visited.shards, trial.options.visited.expected_urls) = (3, 5);
+    trial.run([]);
+    site.got("/ /a/ /a/1 /a/2 /b/ /b/1 /b/2");
+}
+
+#[test]
+fn retry_failed_leaves_one_record_a_url() {
+    let site = Mock::new(|path, request| match (path, request.earlier) {
+        ("/", _) => links(["/mended", "/gone", "/broken"]),
+        ("/mended", 0) | ("/broken", _) => reply(500, ""),
+        ("/gone", _) => reply(404, ""),
+        _ => links(["/new"]),
+    });
+    let mut trial = Trial::new(|_| {});
+    trial.run([site.url("/")]);
+    assert_eq!(trial.run([]).stats.urls.failed, 2);
+    site.got("/ /mended /gone /broken");
+    trial.options.retry_failed = true;
+    let crawled = trial.run([]);
+    site.got("/mended /broken /new");
+    assert_eq!(
+        ["/mended", "/broken"].map(|path| crawled.page(path).status),
+        [Some(200), Some(500)]
+    );
+    assert_eq!(crawled.stats.statuses, [(200, 3), (404, 1), (500, 1)].into());
+}
