@@ -49,7 +49,9 @@ pub(super) fn buffered_stdout() -> BufWriter<StdoutLock<'static>> {
 
 /// `value` as JSON on one line that is safe to show in a terminal.
 pub(super) fn write_json(out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
-    out.write_all(printable(&serde_json::to_string(value)?).as_bytes())
+    let mut json = Vec::with_capacity(1000);
+    serde_json::to_writer(&mut json, value)?;
+    out.write_all(printable(str::from_utf8(&json).map_err(io::Error::other)?).as_bytes())
 }
 
 pub(super) fn write_json_line(out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {

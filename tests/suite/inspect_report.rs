@@ -39,7 +39,7 @@ fn the_report_holds_the_crawls_figures_and_loads_nothing() {
     assert!(bars[4].starts_with(&site.origin["http://".len()..]) && bars[4].ends_with(" 5"));
     let columns = texts(&page, "rect title");
     assert_eq!(columns[..3], ["Depth 0: 1", "Depth 1: 3", "Depth 2: 1"]);
-    assert_eq!((columns.len(), texts(&page, "polyline").len()), (3 + 16, 6));
+    assert_eq!((columns.len(), texts(&page, "polyline").len()), (3 + 16, 7));
     assert!(texts(&page, "header")[0].contains(TRAP));
     assert!(texts(&page, "script, img, link, [src], [href]").is_empty());
     assert!(source.contains("default-src 'none'") && !source.contains("NaN"));

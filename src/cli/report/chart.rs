@@ -133,7 +133,9 @@ pub fn columns(name: &str, columns: &[Bar]) -> Html {
     let placed =
         || columns.iter().enumerate().map(|(index, column)| (index as f64 * width, column));
     let marks = placed().map(|(left, Bar { label, note, value, shown, tone })| {
-        let (height, gap) = (100.0 * value / top, width * 0.12);
+        // What is not nothing stays visible.
+        let height = if *value > 0.0 { (100.0 * value / top).max(0.8) } else { 0.0 };
+        let gap = width * 0.12;
         html!(
             r#"<rect class="{}" x="{}" y="{}" width="{}" height="{}"><title>{}</title></rect>"#,
             tone.class(),

@@ -8,7 +8,7 @@ use super::html::{Html, html};
 use crate::cli::stats;
 use crate::cli::text::{bytes, count, date, duration, number, percent, significant};
 use crate::crawl::{Stats, Status};
-use crate::inspect::{DEEPEST, HostTotals, Overview, Sample, status_line};
+use crate::inspect::{DEEPEST, Overview, Sample, status_line};
 use crate::link::{Parts, Reason};
 use crate::visited::VisitedStats;
 
@@ -78,8 +78,12 @@ fn figures(stats: &Stats) -> Html {
     .collect()
 }
 
+fn seconds(sample: &Sample) -> f64 {
+    sample.elapsed_ms as f64 / 1e3
+}
+
 fn line(crawl: &Overview, name: &'static str, tone: Tone, value: impl Fn(&Sample) -> f64) -> Line {
-    let point = |sample: &Sample| (sample.elapsed_ms as f64 / 1e3, value(sample));
+    let point = |sample: &Sample| (seconds(sample), value(sample));
     Line { name, tone, points: crawl.samples.iter().map(point).collect() }
 }
 
@@ -151,7 +155,7 @@ fn host_cards(crawl: &Overview) -> Html {
     let largest = crawl.largest.iter().map(|(host, totals)| {
         counted(host.clone(), &bytes(totals.bytes), totals.records, Tone::Main)
     });
-    let slowest = crawl.slowest.iter().map(|(host, totals): &(String, HostTotals)| Bar {
+    let slowest = crawl.slowest.iter().map(|(host, totals)| Bar {
         label: host.clone(),
         note: count(totals.timed, "page"),
         value: totals.mean_ms(),
@@ -180,7 +184,8 @@ fn visited_cards(crawl: &Overview) -> Html {
     let fill = [line(crawl, "Bits set", Tone::Main, |at| at.fill)];
     let rates = [
         line(crawl, "Observed", Tone::Main, |at| at.observed_rate),
-        line(crawl, "Predicted", Tone::Second, |at| at.estimated_rate),
+        Line { name: "Predicted", tone: Tone::Second, points: predicted_so_far(&crawl.samples) },
+        line(crawl, "Next URL", Tone::Good, |at| at.estimated_rate),
         line(crawl, "Target", Tone::Quiet, |_| bloom.target_rate),
     ];
     let filter = format!(
@@ -189,7 +194,7 @@ fn visited_cards(crawl: &Overview) -> Html {
         bloom.hashes,
     );
     let rescued = format!(
-        "Observed over all new URLs so far; predicted for the next one. The shards rescued {} \
+        "Over all new URLs so far, and predicted for the next one. The shards rescued {} \
          that the filter alone would have lost.",
         count(bloom.false_positives, "URL"),
     );
@@ -204,6 +209,19 @@ fn visited_cards(crawl: &Overview) -> Html {
         card("False-positive rate", &rescued, chart::lines(&rates, 1e-9, percent, percent)),
         card("Shard balance", &storage, shards(visited)),
     ])
+}
+
+/// The mean of the predictions over the URLs seen by each sample, which is what the observed rate
+/// should match. Between samples the prediction is taken to move in a straight line.
+fn predicted_so_far(samples: &[Sample]) -> Vec<(f64, f64)> {
+    let (mut expected, mut before) = (0.0, Sample::default());
+    let point = |&sample: &Sample| {
+        let new = sample.urls.seen.saturating_sub(before.urls.seen) as f64;
+        expected += new * sample.estimated_rate.midpoint(before.estimated_rate);
+        before = sample;
+        (seconds(&sample), expected / sample.urls.seen.max(1) as f64)
+    };
+    samples.iter().map(point).collect()
 }
 
 fn shards(visited: &VisitedStats) -> Html {
