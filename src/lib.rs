@@ -32,6 +32,7 @@
 pub mod bloom;
 #[doc(hidden)]
 pub mod cli;
+pub mod cluster;
 #[doc(hidden)]
 pub mod config;
 pub mod crawl;

@@ -7,8 +7,10 @@ use std::sync::OnceLock;
 use indicatif::{ProgressBar, ProgressStyle};
 use tracing::field::Field;
 use tracing::{Event, Level, Subscriber};
+use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::fmt::format::Writer;
 use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
+use tracing_subscriber::prelude::*;
 use tracing_subscriber::registry::LookupSpan;
 
 use super::text::{printable, write_lines};
@@ -38,9 +40,13 @@ pub(super) fn init(Args { log_format, quiet }: Args) {
         .with_max_level(if quiet { Level::WARN } else { Level::INFO })
         .log_internal_errors(false)
         .with_writer(|| Stderr);
+    // The NATS client narrates every connection; what matters of that comes back as errors.
+    let ours = Targets::new().with_default(Level::INFO).with_target("async_nats", LevelFilter::OFF);
     match log_format {
-        Format::Text => builder.event_format(MessageOnly).init(),
-        Format::Json => builder.json().flatten_event(true).with_target(false).init(),
+        Format::Text => builder.event_format(MessageOnly).finish().with(ours).init(),
+        Format::Json => {
+            builder.json().flatten_event(true).with_target(false).finish().with(ours).init()
+        }
     }
     if log_format == Format::Text && !quiet && io::stderr().is_terminal() {
         let style = ProgressStyle::with_template("{msg}").expect("the template is valid");

@@ -3,6 +3,7 @@
 //! Results go to stdout. Everything else goes through `tracing` to stderr, where `log` escapes it.
 
 mod broken;
+mod cluster;
 mod completions;
 mod crawl;
 mod demo;
@@ -60,6 +61,9 @@ enum Command {
     Report(report::Args),
     /// Find distinct, repeated, frequent or shared keys in lists larger than memory
     Set(set::Args),
+    /// Manage a crawl that several machines share
+    #[command(subcommand)]
+    Cluster(cluster::Command),
     /// Print a completion script for a shell
     Completions(completions::Args),
 }
@@ -82,6 +86,7 @@ pub fn main() -> ExitCode {
         Command::Diff(args) => diff::run(&args),
         Command::Report(args) => report::run(&args),
         Command::Set(args) => set::run(args),
+        Command::Cluster(command) => cluster::run(&command),
         Command::Completions(args) => completions::run(&args),
     };
     ExitCode::from(outcome.unwrap_or_else(Failure::report) as u8)

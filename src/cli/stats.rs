@@ -1,27 +1,26 @@
 use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::io::{self, Write};
-use std::path::PathBuf;
 use std::time::Duration;
 
 use super::exit::{Exit, Failure, Outcome};
+use super::stored::Stored;
 use super::text::{self, bytes, count, number, percent, significant, write_lines, write_rows};
-use crate::crawl::{Stats, Status, UrlCounts, read_stats};
+use crate::crawl::{Stats, Status, UrlCounts};
 use crate::link::Reason;
 use crate::visited::VisitedStats;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// The crawl's directory
-    #[arg(value_name = "DIR")]
-    directory: PathBuf,
+    #[command(flatten)]
+    crawl: Stored,
     /// Print one JSON object
     #[arg(long)]
     json: bool,
 }
 
 pub(super) fn run(args: &Args) -> Outcome {
-    let stats = read_stats(&args.directory)?;
+    let stats = args.crawl.stats()?;
     let out = &mut io::stdout().lock();
     if args.json {
         write_lines(out, &serde_json::to_string_pretty(&stats).map_err(Failure::failed)?)?;

@@ -1,26 +1,59 @@
 //! What the commands that read a stored crawl share.
 
 use std::io::{self, BufWriter, StdoutLock, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
 use super::exit::Failure;
 use super::text::printable;
+use crate::cluster::{self, ClusterOptions};
+use crate::crawl::{Stats, read_stats};
 use crate::inspect::{self, StoredCrawl};
 use crate::sets::default_temp_dir;
 
 /// The crawl that a command is about.
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub(super) struct Stored {
     /// The crawl's directory
-    #[arg(value_name = "DIR")]
-    pub directory: PathBuf,
+    #[arg(value_name = "DIR", required_unless_present = "config")]
+    pub directory: Option<PathBuf>,
+    /// In place of DIR: the configuration of a cluster crawl, to answer for all of it
+    #[arg(short, long, value_name = "FILE")]
+    config: Option<PathBuf>,
+}
+
+enum Place<'a> {
+    Directory(&'a Path),
+    Cluster(Box<ClusterOptions>),
 }
 
 impl Stored {
+    fn place(&self) -> Result<Place<'_>, Failure> {
+        match (&self.directory, &self.config) {
+            (Some(directory), None) => Ok(Place::Directory(directory)),
+            (None, Some(file)) => Ok(Place::Cluster(Box::new(super::cluster::options_in(file)?))),
+            _ => Err(Failure::usage("give either a directory or -c FILE")),
+        }
+    }
+
+    /// With `-c`, what was taken for the directory is the command's own first operand.
+    pub fn take_operand(&mut self) -> Option<String> {
+        self.directory.take_if(|_| self.config.is_some()).map(|it| it.display().to_string())
+    }
+
     pub fn open(&self) -> Result<StoredCrawl, Failure> {
-        Ok(StoredCrawl::open(&self.directory)?)
+        Ok(match self.place()? {
+            Place::Directory(directory) => StoredCrawl::open(directory)?,
+            Place::Cluster(options) => cluster::download(&options, &default_temp_dir())?,
+        })
+    }
+
+    pub fn stats(&self) -> Result<Stats, Failure> {
+        Ok(match self.place()? {
+            Place::Directory(directory) => read_stats(directory)?,
+            Place::Cluster(options) => cluster::read_stats(&options)?,
+        })
     }
 }
 

@@ -12,7 +12,7 @@ pub(super) struct Args {
     #[command(flatten)]
     crawl: Stored,
     /// The URLs to ask about
-    #[arg(value_name = "URL", required = true)]
+    #[arg(value_name = "URL", required_unless_present = "config")]
     urls: Vec<String>,
     /// Print one JSON object a line
     #[arg(long)]
@@ -20,14 +20,19 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: &Args) -> Outcome {
+    let mut crawl = args.crawl.clone();
+    let texts: Vec<String> = crawl.take_operand().into_iter().chain(args.urls.clone()).collect();
+    if texts.is_empty() {
+        return Err(Failure::usage("give a URL to ask about"));
+    }
     // A bad URL is named by its place, because its text may hold a password.
-    let urls = args.urls.iter().zip(1..).map(|(text, place)| {
+    let urls = texts.iter().zip(1..).map(|(text, place)| {
         let url = parse_url(text.trim()).and_then(|url| crawlable(url).ok_or(BadSeed::Scheme));
         url.map_err(|cause| Failure::usage(format!("URL {place}: {cause}")))
     });
     let urls = urls.collect::<Result<Vec<_>, _>>()?;
     let out = &mut buffered_stdout();
-    for answer in args.crawl.open()?.why(&urls)? {
+    for answer in crawl.open()?.why(&urls)? {
         if args.json {
             write_json_line(out, &answer)?;
         } else {

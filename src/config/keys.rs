@@ -80,6 +80,17 @@ pub(super) const KEYS: &[(&str, Apply)] = keys! { s;
     "output.warc" => options.output.warc = s.flag()?,
     "output.compress" => options.output.compress = s.flag()?,
     "output.rotate_size" => options.output.rotate_size = s.size(1000..=HUGE)?,
+
+    "cluster.url" => cluster.urls = s.list(nats_servers)?.concat(),
+    "cluster.name" => cluster.name = s.text()?.to_owned(),
+    "cluster.partitions" => cluster.partitions = s.count(1..=1024)?,
+    "cluster.node_partitions" => cluster.node_partitions = Some(s.count(1..=1024)?),
+    "cluster.replicas" => cluster.replicas = Some(s.count(1..=5)?),
+    "cluster.lease" => cluster.lease = s.positive_duration()?,
+    "cluster.credentials_file" => cluster.credentials_file = Some(s.path()?),
+    "cluster.ca_file" => cluster.ca_file = Some(s.path()?),
+    "cluster.cert_file" => cluster.cert_file = Some(s.path()?),
+    "cluster.key_file" => cluster.key_file = Some(s.path()?),
 };
 
 pub(super) fn apply(config: &mut Config, setting: &Setting) -> Checked<()> {
@@ -159,6 +170,20 @@ fn proxy(text: &str) -> Checked<Secret> {
         }
         _ => Err("expected an http://, https://, socks5:// or socks5h:// URL".to_owned()),
     }
+}
+
+/// Servers as NATS's own tools take them: with commas between, and `nats://` optional.
+fn nats_servers(text: &str) -> Checked<Vec<Secret>> {
+    let server = |text: &str| {
+        let text = expand(text.trim())?;
+        let text = if text.contains("://") { text } else { format!("nats://{text}") };
+        let is_server = |url: Url| {
+            url.has_host() && url.path().len() <= 1 && ["nats", "tls"].contains(&url.scheme())
+        };
+        let server = Url::parse(&text).is_ok_and(is_server).then(|| Secret::new(text));
+        server.ok_or_else(|| "expected a nats:// or tls:// URL, with any / , # or ? in its password percent-encoded".to_owned())
+    };
+    text.split(',').map(server).collect()
 }
 
 fn field(name: &str, setting: &Setting) -> Checked<Field> {

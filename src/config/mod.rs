@@ -18,6 +18,7 @@ use url::Url;
 pub use setting::{Setting, parse_file, read_file};
 pub use value::{parse_memory_limit, parse_rate, parse_url_count};
 
+use crate::cluster::ClusterOptions;
 use crate::crawl::Options;
 use crate::seeds::{Source, authority};
 
@@ -44,6 +45,8 @@ pub struct Config {
     pub directory: Option<PathBuf>,
     /// Its `directory` is the caller's to fill in.
     pub options: Options,
+    /// In force if [`Self::is_cluster`].
+    pub cluster: ClusterOptions,
     /// The value of each key that was set, as it may be shown or stored.
     pub shown: BTreeMap<String, String>,
 }
@@ -55,6 +58,7 @@ impl Config {
             seeds: Vec::new(),
             directory: None,
             options: Options::new(PathBuf::new()),
+            cluster: ClusterOptions::default(),
             shown: BTreeMap::new(),
         };
         let mut in_force: Vec<&Setting> = Vec::new();
@@ -74,6 +78,11 @@ impl Config {
             }
         }
         Ok(config)
+    }
+
+    /// Whether any key of `[cluster]` is set.
+    pub fn is_cluster(&self) -> bool {
+        self.shown.keys().any(|key| key.starts_with("cluster."))
     }
 }
 

@@ -80,7 +80,7 @@ impl Setting {
         let text = self.value.to_string();
         let is_secret = match &self.key[..] {
             [table, _, headers, ..] if table == "hosts" => headers == "headers",
-            [.., last] => matches!(last.as_str(), "proxy" | "seeds") && text.contains('@'),
+            [.., last] => matches!(last.as_str(), "proxy" | "seeds" | "url") && text.contains('@'),
             [] => false,
         };
         (!is_secret).then_some(text)

@@ -28,7 +28,7 @@ const SPOOL_FILES: u64 = 3;
 
 /// A cluster node's connection to its broker, and the links and commits on their way.
 const TRAFFIC: u64 = 24 * MIB;
-/// A partition's file buffers, least sets, least ledger changes and one delivery of links.
+/// A partition's file buffers, least sets and least ledger changes.
 const PARTITION: u64 = 2 * MIB;
 /// What compressing a partition's records adds.
 const COMPRESSOR: u64 = 3 * MIB;

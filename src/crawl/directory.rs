@@ -57,7 +57,7 @@ pub fn claim(options: &Options) -> Result<(Lock, Manifest), Error> {
 }
 
 /// Refuses a directory that holds more than a crawl killed at its very start leaves.
-fn refuse_foreign(dir: &Path) -> Result<(), Error> {
+pub fn refuse_foreign(dir: &Path) -> Result<(), Error> {
     let state = state_dir(dir);
     let allowed: [(&Path, &[&str]); 2] = [
         (dir, &["state", ".DS_Store", "lost+found"]),

@@ -13,7 +13,7 @@ mod handle;
 mod job;
 mod logins;
 pub(crate) mod manifest;
-pub mod node;
+pub(crate) mod node;
 mod options;
 mod partition;
 mod rules;
@@ -25,6 +25,7 @@ pub(crate) mod timeline;
 mod worker;
 
 pub use budget::visited_memory;
+pub(crate) use directory::refuse_foreign;
 pub use directory::{read_stats, set_aside};
 pub use error::Error;
 pub use handle::Handle;

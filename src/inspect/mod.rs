@@ -25,6 +25,7 @@ pub(crate) use explain::status_line;
 pub use listing::{Details, Row, UrlState};
 pub use overview::{DEEPEST, HostTotals, Overview};
 pub use stored::StoredCrawl;
+pub(crate) use totals::add as add_stats;
 pub use version::{Change, Difference, Reply};
 pub use why::Answer;
 

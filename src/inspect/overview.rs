@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use serde::Deserialize;
 
 use super::listing::Text;
-use super::totals::{add_urls, mean};
+use super::totals::mean;
 use super::urls::Urls;
 use super::{Error, StoredCrawl};
 use crate::crawl::Stats;
@@ -160,7 +160,7 @@ fn add_sample(sum: Sample, part: &Sample) -> Sample {
     let by_urls = |one, other| mean((one, sum.urls.seen), (other, part.urls.seen));
     Sample {
         elapsed_ms: sum.elapsed_ms.max(part.elapsed_ms),
-        urls: add_urls(sum.urls, part.urls),
+        urls: sum.urls + part.urls,
         bytes: sum.bytes + part.bytes,
         fill: by_urls(sum.fill, part.fill),
         estimated_rate: by_urls(sum.estimated_rate, part.estimated_rate),

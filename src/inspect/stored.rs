@@ -10,6 +10,8 @@ use crate::store;
 pub struct StoredCrawl {
     /// At least one. They share their settings and hash seed, and no URL is in two.
     pub(super) parts: Vec<Part>,
+    /// Holds the parts of a crawl that is only a copy, and is removed with it.
+    pub(crate) temporary: Option<tempfile::TempDir>,
 }
 
 impl StoredCrawl {
@@ -27,7 +29,7 @@ impl StoredCrawl {
             let detail = format!("it is not part of the same crawl as {}", first.dir.display());
             return Err(store::Error::Damaged { path: odd.dir.clone(), detail }.into());
         }
-        Ok(Self { parts })
+        Ok(Self { parts, temporary: None })
     }
 
     /// The statistics of all parts together.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::crawl::{Stats, Status, UrlCounts};
+use crate::crawl::{Stats, Status};
 use crate::visited::VisitedStats;
 
 pub fn add(mut sum: Stats, part: &Stats) -> Stats {
@@ -16,7 +16,7 @@ pub fn add(mut sum: Stats, part: &Stats) -> Stats {
     sum.elapsed_ms = sum.elapsed_ms.max(part.elapsed_ms);
     sum.seeds += part.seeds;
     sum.seeds_loaded &= part.seeds_loaded;
-    sum.urls = add_urls(sum.urls, part.urls);
+    sum.urls = sum.urls + part.urls;
     add_counts(&mut sum.reasons, &part.reasons);
     add_counts(&mut sum.statuses, &part.statuses);
     add_counts(&mut sum.errors, &part.errors);
@@ -26,16 +26,6 @@ pub fn add(mut sum: Stats, part: &Stats) -> Stats {
     sum.seed_redirects.extend_from_slice(&part.seed_redirects);
     add_visited(&mut sum.visited, &part.visited);
     sum
-}
-
-pub fn add_urls(one: UrlCounts, other: UrlCounts) -> UrlCounts {
-    UrlCounts {
-        seen: one.seen + other.seen,
-        queued: one.queued + other.queued,
-        fetched: one.fetched + other.fetched,
-        failed: one.failed + other.failed,
-        skipped: one.skipped + other.skipped,
-    }
 }
 
 /// The mean of two values, each with its weight.

@@ -3,6 +3,10 @@ use std::path::Path;
 use super::capture::warcinfo;
 use crate::store::{Error, Position, Rotating, Series, Spool, Unsynced};
 
+pub fn warc_series(dir: &Path) -> Series {
+    Series { dir: dir.join("warc"), extension: "warc.gz" }
+}
+
 /// The files `warc/NNNNN.warc.gz`, each of which begins with a warcinfo record.
 #[derive(Debug)]
 pub struct Archive {
@@ -12,8 +16,7 @@ pub struct Archive {
 
 impl Archive {
     pub fn open(dir: &Path, end: Position, rotate_size: u64) -> Result<Self, Error> {
-        let series = Series { dir: dir.join("warc"), extension: "warc.gz" };
-        Ok(Self { files: Rotating::open(series, end)?, rotate_size })
+        Ok(Self { files: Rotating::open(warc_series(dir), end)?, rotate_size })
     }
 
     /// Appends finished records, all to one file.

@@ -8,6 +8,7 @@ mod outputs;
 mod page;
 mod pages;
 
+pub(crate) use archive::warc_series;
 pub(crate) use capture::Exchange;
 pub(crate) use links::LinkLog;
 pub use options::{Content, Field, OutputOptions};

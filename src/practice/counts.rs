@@ -103,6 +103,11 @@ impl Counts {
         }
     }
 
+    pub fn take_least_gap(&self) -> Option<Duration> {
+        let least_gap = self.least_gap.swap(NEVER, Relaxed);
+        (least_gap != NEVER).then(|| Duration::from_nanos(least_gap))
+    }
+
     pub fn reset(&self) {
         self.pages.iter().for_each(|count| count.store(0, Relaxed));
         for total in [&self.page_requests, &self.robots, &self.other, &self.bytes] {

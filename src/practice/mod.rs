@@ -126,6 +126,11 @@ impl PracticeWeb {
         self.server.counts.tally()
     }
 
+    /// Returns [`Tally::least_gap`] and measures it anew from now.
+    pub fn take_least_gap(&self) -> Option<Duration> {
+        self.server.counts.take_least_gap()
+    }
+
     /// Forgets all requests so far.
     pub fn reset(&self) {
         self.server.counts.reset();

@@ -21,7 +21,7 @@ mod spool;
 
 pub use append::AppendFile;
 pub use checkpoint::{Afterwards, Checkpoint, Checkpointer, Unsynced};
-pub use entry::{Entry, Key};
+pub use entry::{Entry, Key, take_number};
 pub use error::{Error, OnPath};
 pub use files::{create_dir, remove_if_present, sync_path, write_atomically};
 pub use journal::Record;

@@ -3,6 +3,9 @@
 mod cli;
 mod cli_resume;
 mod cli_support;
+mod cluster;
+mod cluster_rig;
+mod cluster_trials;
 mod conformance;
 mod conformance_robots;
 mod durability_disk;

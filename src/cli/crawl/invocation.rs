@@ -113,17 +113,22 @@ impl Invocation {
             crawl.save_note(NOTE, &self.to_json())?;
         }
         let (seeds, found) = logins::watch(seeds);
-        let path = note_path(directory, NOTE);
+        let directory = directory.to_owned();
         crawl.on_seeds_loaded(move || {
             let known = self.logins.len();
             self.logins.extend(found.try_iter());
-            if (may_be_refused || self.logins.len() > known)
-                && let Err(error) = write_atomically(&path, &self.to_json())
-            {
-                tracing::warn!("the seeds and flags of this run will not be remembered: {error}");
+            if may_be_refused || self.logins.len() > known {
+                self.store(&directory);
             }
         });
         Ok(seeds)
+    }
+
+    /// A failure is only worth a warning once the crawl is under way.
+    pub fn store(&self, directory: &Path) {
+        if let Err(error) = write_atomically(&note_path(directory, NOTE), &self.to_json()) {
+            tracing::warn!("the seeds and flags of this run will not be remembered: {error}");
+        }
     }
 
     fn to_json(&self) -> Vec<u8> {

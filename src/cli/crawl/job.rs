@@ -6,12 +6,14 @@ use std::path::{Path, PathBuf};
 use super::invocation::{Flag, Invocation};
 use super::{Args, logins};
 use crate::cli::exit::Failure;
+use crate::cluster::ClusterOptions;
 use crate::config::{self, Config, Setting};
 use crate::crawl::{Options, Seed, Seeds, read_stats};
 use crate::seeds::{self, Source, authority, has_login};
 
 pub(super) struct Job {
     pub options: Options,
+    pub cluster: Option<ClusterOptions>,
     pub sources: Vec<Source>,
     pub seeds: Seeds,
     pub config_file: Option<PathBuf>,
@@ -51,6 +53,7 @@ impl Job {
         let flags = given.all_flags(earlier.as_ref(), &in_file)?;
         let mut config = Config::new(in_file.iter().chain(&flags))?;
 
+        let cluster = config.is_cluster().then(|| config.cluster.clone());
         let mut sources = given.sources;
         let sets_seeds = given.flags.iter().any(|flag| flag.name() == "seeds");
         if let Some(earlier) = &earlier
@@ -106,7 +109,7 @@ impl Job {
             invocation.logins.extend(earlier.logins.iter().cloned());
             seeds = logins::require(earlier.logins, seeds)?;
         }
-        Ok(Self { options, sources, seeds, config_file, changes, invocation })
+        Ok(Self { options, cluster, sources, seeds, config_file, changes, invocation })
     }
 }
 

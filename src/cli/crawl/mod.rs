@@ -5,6 +5,7 @@ mod invocation;
 mod job;
 mod logins;
 mod metrics;
+mod node;
 mod opening;
 mod progress;
 mod summary;
@@ -14,14 +15,18 @@ use std::path::{Path, PathBuf};
 pub(super) use args::Args;
 pub(super) use opening::announce;
 
-use super::exit::Outcome;
+use super::exit::{Exit, Failure, Outcome};
 use super::{signals, text};
-use crate::crawl::{Crawl, Options, Seeds, set_aside};
+use crate::crawl::{Crawl, Handle, Options, Seeds, set_aside};
 use job::Job;
 
 pub(super) fn run(args: &Args) -> Outcome {
     // Whatever can be refused is refused before the directory is touched.
-    let Job { options, sources, seeds, config_file, changes, invocation } = Job::new(args)?;
+    let mut job = Job::new(args)?;
+    if let Some(cluster) = job.cluster.take() {
+        return node::run(args, job, cluster);
+    }
+    let Job { options, sources, seeds, config_file, changes, invocation, .. } = job;
     let listener = args.metrics.as_deref().map(metrics::bind).transpose()?;
     if args.again
         && let Some(earlier) = set_aside(&options.directory)?
@@ -43,15 +48,25 @@ pub(super) fn run(args: &Args) -> Outcome {
 
 /// Runs `crawl` to its end or to a signal, with progress and a closing summary.
 pub(super) fn drive(crawl: Crawl, options: &Options, seeds: Seeds) -> Outcome {
-    let handle = crawl.handle();
+    let (result, signal) = supervise(crawl.handle(), options, || crawl.run(seeds))?;
+    summary::report(&result?, options, signal, true)
+}
+
+/// Shows progress while `run` runs, and stops it on a signal, whose exit code is returned too.
+fn supervise<T>(
+    handle: Handle,
+    options: &Options,
+    run: impl FnOnce() -> T,
+) -> Result<(T, Option<Exit>), Failure> {
+    let watched = handle.clone();
     let signal = signals::on_signal(move || {
         handle.stop();
         tracing::info!("Stopping and saving; a second signal ends at once");
     })?;
-    let display = progress::show(crawl.handle(), options)?;
-    let result = crawl.run(seeds);
+    let display = progress::show(watched, options)?;
+    let result = run();
     drop(display);
-    summary::report(&result?, options, signal.try_recv().ok())
+    Ok((result, signal.try_recv().ok()))
 }
 
 /// Where [`Crawl::save_note`] keeps a note.

@@ -6,17 +6,30 @@ use crate::cli::text::{self, count, number, shell_word, significant};
 use crate::crawl::{Options, Stats, Status, Summary};
 use crate::link::Reason;
 
-/// `signal` is the exit code of the signal that stopped the run, if one did.
-pub(super) fn report(summary: &Summary, options: &Options, signal: Option<Exit>) -> Outcome {
+/// `signal` is the exit code of the signal that stopped the run, if one did. `is_alone` is false
+/// for a node of a cluster.
+pub(super) fn report(
+    summary: &Summary,
+    options: &Options,
+    signal: Option<Exit>,
+    is_alone: bool,
+) -> Outcome {
     let stats = &summary.stats;
     let resume = format!("bloomcrawl crawl -o {}", shell_word(&text::path(&options.directory)));
     log_totals(summary);
     warn_of_gaps(stats);
     if summary.already_finished {
-        tracing::info!("Nothing was fetched. To crawl anew, run the same command with --again");
+        let how = if is_alone {
+            "run the same command with --again"
+        } else {
+            "choose another cluster.name and directory"
+        };
+        tracing::info!("Nothing was fetched. To crawl anew, {how}");
     }
     if stats.urls.failed > 0 {
-        tracing::info!("Failed: {}. To retry: {resume} --retry-failed", tally(&stats.errors));
+        let advice =
+            if is_alone { format!(". To retry: {resume} --retry-failed") } else { String::new() };
+        tracing::info!("Failed: {}{advice}", tally(&stats.errors));
     }
     let exit = match stats.status {
         Status::Finished => Exit::Done,

@@ -24,7 +24,10 @@ pub(super) struct Args {
 
 pub(super) fn run(args: &Args) -> Outcome {
     let page = page::render(&args.crawl.open()?.overview(&args.scratch.temp_dir)?).to_string();
-    let path = args.output.clone().unwrap_or_else(|| args.crawl.directory.join("report.html"));
+    let path = args
+        .output
+        .clone()
+        .unwrap_or_else(|| args.crawl.directory.clone().unwrap_or_default().join("report.html"));
     if path.as_os_str() == "-" {
         io::stdout().write_all(page.as_bytes())?;
     } else {

@@ -104,6 +104,11 @@ impl Station {
         &self.handle
     }
 
+    /// See [`Rules::verdict_settings`].
+    pub fn verdict_settings(&self) -> u64 {
+        self.rules.verdict_settings()
+    }
+
     /// Call before any partition is opened.
     pub fn set_hash_seed(&mut self, seed: u64) {
         self.rules.hash_seed = seed;

@@ -49,6 +49,7 @@ impl SeedList {
                 (count, digest) = (count + 1, digest.wrapping_add(hash));
             }
         }
+        handle.set_progress(Progress::default());
         if count == 0 {
             return Err(Error::NoSeeds);
         }

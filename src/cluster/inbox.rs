@@ -1,0 +1,75 @@
+//! Brings a partition's links from its inbox stream to the crawl loop.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_nats::Subscriber;
+use futures_util::{FutureExt, StreamExt, stream};
+use tokio::sync::OwnedSemaphorePermit;
+use tokio::time::timeout;
+
+use super::node::Shared;
+use super::pieces::decompress;
+use super::{Error, links};
+use crate::crawl::node::{Command, Delivery, ForeignLink};
+
+/// How long an inbox goes unread if its bell is not heard.
+const POLL: Duration = Duration::from_secs(2);
+/// Messages that are asked for at once, so that a backlog does not cost a round trip each.
+const WINDOW: usize = 16;
+
+struct Letter {
+    sequence: u64,
+    batch: Vec<u8>,
+    _room: OwnedSemaphorePermit,
+}
+
+impl Delivery for Letter {
+    fn sequence(&self) -> u64 {
+        self.sequence
+    }
+
+    fn links(&self) -> Vec<ForeignLink<'_>> {
+        links::decode(&self.batch).unwrap_or_default()
+    }
+}
+
+/// Delivers each message after `read`, in order, to the partition with `tag`, until it fails.
+pub async fn read<Never>(
+    node: &Shared,
+    partition: u32,
+    tag: u32,
+    mut read: u64,
+) -> Result<Never, Error> {
+    let inbox = &node.broker.inbox(partition);
+    let fetch = async |sequence| {
+        let room = Arc::clone(&node.letters).acquire_owned().await.expect("it is never closed");
+        let found = node.broker.read(inbox, Some(sequence)).await?;
+        let Some(message) = found.filter(|it| it.sequence == sequence) else { return Ok(None) };
+        let batch = decompress(&message.payload).ok().filter(|it| links::decode(it).is_some());
+        let unsound =
+            || Error::damaged(&inbox.stream, format!("message {sequence} holds no links"));
+        Ok::<_, Error>(Some(Letter { sequence, batch: batch.ok_or_else(unsound)?, _room: room }))
+    };
+    let (mut bell, mut rung) = (node.broker.bell(partition).await?, None);
+    loop {
+        let last = match rung {
+            Some(last) => last,
+            None => node.broker.last_sequence(&inbox.stream).await?,
+        };
+        let mut letters = stream::iter(read + 1..=last).map(&fetch).buffered(WINDOW);
+        while let Some(letter) = letters.next().await.transpose()?.flatten() {
+            read = letter.sequence;
+            node.command(Command::Deliver(tag, Box::new(letter)));
+        }
+        drop(letters);
+        rung = timeout(POLL, latest_ring(&mut bell)).await.ok().flatten();
+    }
+}
+
+/// Waits for the bell, and returns the highest sequence that it has named.
+async fn latest_ring(bell: &mut Subscriber) -> Option<u64> {
+    let Some(first) = bell.next().await else { return std::future::pending().await };
+    let rings = std::iter::successors(Some(first), |_| bell.next().now_or_never().flatten());
+    rings.filter_map(|ring| str::from_utf8(&ring.payload).ok()?.parse().ok()).max()
+}

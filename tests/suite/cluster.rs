@@ -1,0 +1,235 @@
+//! Cluster crawls as their users see them.
+
+use std::collections::HashSet;
+use std::fs;
+use std::io::Read;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use bloomcrawl::practice::{PracticeOptions, PracticeWeb};
+use rustix::process::Signal;
+use serde_json::{Value, json};
+
+use super::cli_support::scripted_site;
+use super::cluster_rig::{Rig, free_ports, wait_for};
+use super::cluster_trials::{
+    Troubles, await_requests, check_export, finish, from_one_seed, undisturbed,
+};
+
+fn web(hosts: u64, pages: u64) -> PracticeWeb {
+    let shape = PracticeOptions { hosts, pages, page_bytes: 0, links: 20, ..Default::default() };
+    PracticeWeb::start(shape).unwrap()
+}
+
+#[track_caller]
+fn has(text: &str, part: &str) {
+    assert!(text.contains(part), "no {part:?} in {text}");
+}
+
+#[test]
+#[ignore = "needs nats-server"]
+fn three_nodes_fetch_each_page_once_in_small_messages() {
+    let (web, mut rig) = (web(40, 2000), Rig::without_servers());
+    rig.restart_server("", "max_payload: 8192");
+    rig.configure(&from_one_seed(&web), "partitions = 6");
+    has(&rig.node("node0").exits(2), "raise the server's max_payload");
+    rig.configure(&(from_one_seed(&web) + "scope.max_url_length = 500"), "partitions = 6");
+    undisturbed(&rig, &web, 3);
+    check_export(&rig, &web, 2000);
+
+    has(&rig.node("late").exits(0), "Nothing was fetched");
+    assert_eq!(web.tally().page_requests, 2000);
+    rig.run("cluster delete", 0);
+    assert_eq!(rig.servers[0].figures("jsz").unwrap()["streams"], 0);
+    has(&rig.run("stats -c crawl.toml", 1).1, "holds no crawl named \"trial\"");
+    has(&rig.node("node0").exits(2), "choose another directory");
+}
+
+#[test]
+#[ignore = "needs nats-server"]
+fn no_page_is_lost_and_no_host_hurried_whatever_fails() {
+    let (delay, lease) = (Duration::from_millis(100), Duration::from_secs(4));
+    let endured = Troubles { hosts: 24, pages: 3600, partitions: 6, delay, lease }.endure();
+    assert!(endured.pages_fetched_again < 1800 && endured.least_gap >= delay);
+    println!("on waking: {:?}", endured.least_gap_on_waking);
+}
+
+#[test]
+#[ignore = "needs nats-server"]
+fn links_redirects_and_referrers_cross_partitions() {
+    let port = Arc::new(OnceLock::<String>::new());
+    let known = Arc::clone(&port);
+    let (address, _requests) = scripted_site(move |path| {
+        let link = |host: &str, path: &str| format!("http://{host}:{}/{path}", known.wait());
+        match path {
+            "/" => ("200 OK".into(), format!("<a href={}>x</a>", link("localhost", "moved"))),
+            "/moved" => {
+                (format!("301 Moved\r\nLocation: {}", link("127.0.0.1", "b")), String::new())
+            }
+            "/b" => ("200 OK".into(), format!("<a href={}>x</a>", link("localhost", "gone"))),
+            _ => ("404 Not Found".into(), String::new()),
+        }
+    });
+    let port = port.get_or_init(|| address.rsplit(':').next().unwrap().to_owned());
+    let (rig, other) = (Rig::with_one_server(), format!("http://localhost:{port}"));
+    let settings = format!("seeds = [\"{address}\", \"{other}/seed\"]\noutput.save_links = true");
+    rig.configure(&settings, "partitions = 8");
+    [rig.node("one"), rig.node("two")].iter_mut().for_each(|node| _ = node.exits(0));
+    let with_pages = |node| {
+        let partitions = fs::read_dir(rig.path(node).join("partitions")).into_iter().flatten();
+        let pages = partitions.map(|it| it.unwrap().path().join("pages.jsonl"));
+        pages.filter(|path| path.metadata().is_ok_and(|it| it.len() > 0))
+    };
+    assert!(with_pages("one").chain(with_pages("two")).count() >= 2);
+
+    let (why, _) = rig.run(&format!("why -c crawl.toml {other}/gone --json"), 0);
+    let path = [
+        format!("http://{address}/"),
+        format!("{other}/moved"),
+        format!("http://{address}/b"),
+        format!("{other}/gone"),
+    ];
+    assert_eq!(serde_json::from_str::<Value>(&why).unwrap()["path"], json!(path));
+    let (broken, _) = rig.run("broken -c crawl.toml --check", 4);
+    has(&broken, &path[3]);
+    has(&broken, &path[2]);
+    rig.run("report -c crawl.toml", 0);
+    assert!(rig.path("report.html").exists());
+}
+
+#[test]
+#[ignore = "needs nats-server"]
+fn stopped_nodes_hand_over_and_keep_their_archives() {
+    let (web, rig) = (web(8, 1200), Rig::with_one_server());
+    let output = "output = { warc = true, compress = true, rotate_size = 3000 }";
+    let settings = format!("{}politeness.delay = \"40ms\"\n{output}", from_one_seed(&web));
+    // A lease that nobody could wait out.
+    rig.configure(&settings, "partitions = 4\nlease = \"1h\"");
+    let mut first = [rig.node("a")];
+    await_requests(&web, 100, &mut first);
+    has(&rig.run("cluster delete", 1).1, "has running nodes");
+    has(&rig.node("c --stay-in domain").exits(2), "scope.stay_in is domain here and any in");
+    has(&rig.node("c --delay 1ms").exits(2), "politeness.delay is 1ms here and 40ms in");
+    has(&rig.node(&format!("c {}", web.url(1))).exits(2), "seeds is 1 with the digest");
+    first[0].signal(Signal::TERM);
+    first[0].exits(143);
+    let stats = rig.stats();
+    assert_eq!(stats["status"], "interrupted");
+    assert_eq!(stats["urls"]["fetched"], web.tally().once);
+
+    let mut nodes = vec![rig.node("b --delay 20ms")];
+    await_requests(&web, web.tally().page_requests + 50, &mut nodes);
+    nodes.push(rig.node("a --delay 20ms"));
+    finish(&mut nodes, &web);
+    check_export(&rig, &web, 1200);
+    assert_eq!(web.tally().once, 1200);
+    let mut archived = HashSet::new();
+    let list = |dir: std::path::PathBuf| {
+        fs::read_dir(dir).into_iter().flatten().map(|it| it.unwrap().path())
+    };
+    let partitions =
+        ["a", "b"].into_iter().flat_map(|node| list(rig.path(node).join("partitions")));
+    for file in partitions.flat_map(|partition| list(partition.join("warc"))) {
+        let mut text = String::new();
+        flate2::read::MultiGzDecoder::new(fs::File::open(file).unwrap())
+            .read_to_string(&mut text)
+            .unwrap();
+        archived.extend(
+            text.lines().filter(|it| it.starts_with("WARC-Target-URI:")).map(str::to_owned),
+        );
+    }
+    assert_eq!(archived.len(), 1200);
+}
+
+#[test]
+#[ignore = "needs nats-server"]
+fn a_full_or_absent_server_loses_nothing() {
+    let (web, mut rig) = (web(8, 2000), Rig::without_servers());
+    rig.restart_server("max_file_store: 30000", "");
+    let settings = from_one_seed(&web) + "politeness.delay = \"20ms\"";
+    rig.configure(&settings, "partitions = 4\nlease = \"3s\"");
+    has(&rig.node("node").exits(1), "is full");
+
+    rig.restart_server("", "");
+    let mut nodes = [rig.node("node")];
+    await_requests(&web, web.tally().page_requests + 200, &mut nodes);
+    rig.servers[0].process.kill();
+    wait_for("the node to miss it", || nodes[0].log().contains("waiting for JetStream"));
+    // That warning comes later than the end of the lease.
+    let requests = web.tally().page_requests;
+    has(&rig.node("other").exits(1), "cannot connect to NATS at nats://127.0.0.1:");
+    std::thread::sleep(Duration::from_millis(500));
+    assert_eq!(web.tally().page_requests, requests);
+    rig.restart_server("", "");
+    finish(&mut nodes, &web);
+    check_export(&rig, &web, 2000);
+}
+
+#[test]
+#[ignore = "needs nats-server"]
+fn a_host_that_was_down_is_tried_by_the_next_run() {
+    let (up, rig, [port]) = (web(1, 5), Rig::with_one_server(), free_ports());
+    let seeds = format!("seeds = [\"{}\", \"127.0.0.1:{port}\"]\nfetch.retries = 0", up.seed());
+    rig.configure(&seeds, "partitions = 2");
+    rig.node("node").exits(3);
+    assert_eq!(rig.stats()["status"], "incomplete");
+    let back =
+        PracticeWeb::start(PracticeOptions { pages: 5, port, ..Default::default() }).unwrap();
+    rig.run("crawl -o node", 0);
+    assert_eq!((up.tally().once, back.tally().once), (5, 5));
+}
+
+#[test]
+#[ignore = "needs nats-server"]
+fn a_login_and_certificates_are_used_and_the_password_is_kept_nowhere() {
+    let (web, mut rig) = (web(2, 20), Rig::without_servers());
+    let pair = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
+    let (cert, key) = (rig.path("cert.pem"), rig.path("key.pem"));
+    fs::write(&cert, pair.cert.pem()).unwrap();
+    fs::write(&key, pair.signing_key.serialize_pem()).unwrap();
+    let tls = format!(
+        "tls {{ cert_file: {cert:?}, key_file: {key:?}, ca_file: {cert:?}, verify: true }}"
+    );
+    rig.restart_server("", &format!("{tls}\nauthorization {{ user: me, password: \"hun@ter2\" }}"));
+    let own = "cert_file = \"cert.pem\"\nkey_file = \"key.pem\"";
+    let all = format!("{own}\nca_file = \"cert.pem\"");
+    for (password, files, code, says) in [
+        ("hun%40ter2", own, 1, "certificate"),
+        ("hun%40ter2", "ca_file = \"cert.pem\"", 1, "cannot connect"),
+        ("later2", &all, 1, "check the login"),
+        ("hun%40ter2", &all, 0, "Finished"),
+    ] {
+        let url = format!("url = \"tls://me:{password}@127.0.0.1:{}\"", rig.servers[0].port);
+        rig.configure(&from_one_seed(&web), &format!("partitions = 2\n{url}\n{files}"));
+        let log = rig.node("node").exits(code);
+        has(&log, says);
+        assert!(!log.contains("ter2"), "{log}");
+    }
+    assert!(!fs::read_to_string(rig.path("node/state/invocation.json")).unwrap().contains("ter2"));
+    check_export(&rig, &web, 20);
+}
+
+#[test]
+fn what_cannot_hold_across_a_cluster_is_refused_by_name() {
+    let (rig, [port]) = (Rig::without_servers(), free_ports());
+    rig.configure(
+        &format!("seeds = [\"127.0.0.1:{port}\"]"),
+        &format!("url = \"127.0.0.1:{port}\""),
+    );
+    for (flags, name) in [
+        ("--max-pages 9", "scope.max_pages"),
+        ("--max-depth 2", "scope.max_depth"),
+        ("--set scope.max_time=1h", "scope.max_time"),
+        ("--set politeness.max_rate=5", "politeness.max_rate"),
+        ("--set politeness.max_bandwidth=1MB", "politeness.max_bandwidth"),
+        ("--check-external --assets", "scope.check_external"),
+        ("--retry-failed", "--retry-failed"),
+        ("--again", "--again"),
+        ("--memory-limit 64MiB", "memory_limit"),
+        ("--set cluster.name=a.b", "cluster.name"),
+        ("--set cluster.url=", "cluster.url"),
+    ] {
+        has(&rig.node(&format!("node {flags}")).exits(2), name);
+        assert!(!rig.path("node").exists());
+    }
+}
