@@ -2,9 +2,12 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Command, ExitCode, Stdio};
 use std::time::Instant;
 use std::{env, fs};
+
+use bloomcrawl::seeds::{self, Source};
+use bloomcrawl::{Crawl, Options};
 
 const PEERS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/peers");
 
@@ -44,6 +47,19 @@ pub fn build_spider() -> OsString {
     })
 }
 
+/// The argument that makes the benchmark [`read_stream`] and do nothing else.
+pub const STREAM: &str = "read-stream";
+
+pub fn read_stream() -> ExitCode {
+    let mut options = Options::new("crawl");
+    options.politeness.host_concurrency = 64;
+    let seeds = seeds::read(vec![Source::File("../seeds.txt".into())]);
+    let mut pages = Crawl::open(options).unwrap().stream(seeds).unwrap();
+    let received = pages.blocking().count() as u64;
+    assert_eq!(received, pages.finish_blocking().unwrap().pages);
+    ExitCode::SUCCESS
+}
+
 impl Contender {
     fn new(name: &'static str, program: impl Into<OsString>, args: &str) -> Self {
         Self {
@@ -60,6 +76,11 @@ impl Contender {
 
     pub fn bloomcrawl(flags: &str) -> Self {
         Self::bloomcrawl_command(&format!("crawl ../seeds.txt -o crawl {flags}"))
+    }
+
+    /// The library's page stream, in a process of its own.
+    pub fn library() -> Self {
+        Self::new("library", env::current_exe().unwrap(), STREAM)
     }
 
     pub fn wget2(threads: u32, flags: &str) -> Self {

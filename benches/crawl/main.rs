@@ -25,6 +25,9 @@ const ISOLATED: &str = "BENCH_ISOLATED";
 
 fn main() -> ExitCode {
     let names: Vec<String> = env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
+    if names == [contender::STREAM] {
+        return contender::read_stream();
+    }
     if env::var_os(ISOLATED).is_none() {
         let status = Command::new("unshare")
             .args(["-rn", "sh", "-c", "ip link set lo up && exec \"$@\"", "sh"])

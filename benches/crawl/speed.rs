@@ -10,8 +10,18 @@ use bloomcrawl::practice::PracticeOptions;
 use crate::contender::{Contender, Cost, is_wanted, work_dir};
 use crate::site::{Coverage, Site};
 
-pub const SCENARIOS: [&str; 9] =
-    ["docs", "generated", "https", "large", "latency", "polite", "tiny", "warc", "fields"];
+pub const SCENARIOS: [&str; 10] = [
+    "docs",
+    "generated",
+    "https",
+    "large",
+    "latency",
+    "polite",
+    "tiny",
+    "warc",
+    "fields",
+    "stream",
+];
 
 const FAST: &str = "--delay 0s --host-concurrency 64";
 
@@ -70,6 +80,10 @@ pub fn run(name: &str) -> Option<bool> {
             let flags = format!("{FAST} --set extract.heading=h1 --set extract.sections=[\"h2\"]");
             (site, vec![Contender::bloomcrawl(&flags), Contender::scrapy(seed.trim())])
         }
+        "stream" => (
+            web(PracticeOptions { pages: 50_000, ..base }),
+            vec![Contender::bloomcrawl(FAST), Contender::library()],
+        ),
         _ => return None,
     };
     Some(race(name, site, contenders, dir))

@@ -103,8 +103,8 @@ pub struct Harvest {
     pub redirect: Option<Fingerprint>,
     /// Finished WARC records.
     pub capture: Option<Spool>,
-    /// Pays for the record's content until it is written.
-    pub memory: Option<OwnedSemaphorePermit>,
+    /// Pays for all this, and for the record's content, until they are written.
+    pub memory: Vec<OwnedSemaphorePermit>,
 }
 
 #[derive(Debug)]

@@ -42,7 +42,7 @@ pub struct Network {
     pub(super) options: FetchOptions,
     pub(super) tls: Tls,
     pub(super) proxy: Option<reqwest::Proxy>,
-    pub(super) large_bodies: Semaphore,
+    pub(super) large_bodies: Arc<Semaphore>,
     /// Bytes a second, and the most that may be asked for at once.
     pub(super) bandwidth: Option<(DefaultDirectRateLimiter, NonZeroU32)>,
     cookies: Cookies,
@@ -81,7 +81,7 @@ impl Network {
             options: options.clone(),
             tls: Tls::new(options.ca_file.as_deref()).map_err(|why| ("fetch.ca_file", why))?,
             proxy: proxy.transpose()?,
-            large_bodies: Semaphore::new(limits.large_bodies),
+            large_bodies: Arc::new(Semaphore::new(limits.large_bodies)),
             bandwidth,
             cookies: Cookies::new(limits.cookie_bytes),
             headers: headers.into_iter().collect(),
@@ -133,7 +133,7 @@ impl Client {
         let mut idle = idle.filter(|connection| connection.leads_to(origin, &request.addresses));
         let mut large = None;
         if idle.as_ref().is_some_and(|connection| connection.largest_body > SMALL_BODY) {
-            large = network.large_bodies.try_acquire().ok();
+            large = Arc::clone(&network.large_bodies).try_acquire_owned().ok();
             idle = idle.filter(|_| large.is_some());
         }
         let is_reused = idle.is_some();

@@ -1,11 +1,12 @@
 use std::net::IpAddr;
 use std::num::NonZeroU32;
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
 use reqwest::Version;
 use reqwest::header::{CONNECTION, HeaderMap};
-use tokio::sync::SemaphorePermit;
+use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::{Instant, timeout};
 use url::Url;
 
@@ -21,7 +22,7 @@ pub struct Response<'a> {
     /// `None` once it is back in the pool.
     connection: Option<Connection>,
     lane: Lane,
-    large: Option<SemaphorePermit<'a>>,
+    large: Option<OwnedSemaphorePermit>,
     declared_length: Option<u64>,
     received: u64,
     /// Time spent waiting for the server. Waiting for memory or bandwidth does not count.
@@ -34,7 +35,7 @@ impl<'a> Response<'a> {
         inner: reqwest::Response,
         connection: Connection,
         lane: Lane,
-        large: Option<SemaphorePermit<'a>>,
+        large: Option<OwnedSemaphorePermit>,
         waited: Duration,
     ) -> Self {
         let (connection, declared_length) = (Some(connection), inner.content_length());
@@ -76,8 +77,13 @@ impl<'a> Response<'a> {
     /// Waits until there is memory for a body past [`SMALL_BODY`]. It is held until the drop.
     pub async fn reserve_large(&mut self) {
         if self.large.is_none() {
-            self.large = self.client.network.large_bodies.acquire().await.ok();
+            self.large = Arc::clone(&self.client.network.large_bodies).acquire_owned().await.ok();
         }
+    }
+
+    /// What [`Self::reserve_large`] took, to pay for what was made of the body.
+    pub fn into_reservation(self) -> Option<OwnedSemaphorePermit> {
+        self.large
     }
 
     /// The next piece of the body, still compressed if it was sent so.

@@ -79,12 +79,14 @@ impl Worker {
             harvest.capture = Some(Box::pin(self.capture(&response, page, body)).await?);
         }
         if !(200..300).contains(&status) || order.role == Role::Check {
+            harvest.memory.extend(response.into_reservation());
             return Ok(harvest);
         }
         let mut context = self.note_reading(&response, reading, &mut references, page);
         context.partition = call.host.tag();
+        harvest.memory.extend(response.into_reservation());
         if let Some(html) = html {
-            harvest.memory = Box::pin(self.extract(html, &context, page)).await?;
+            harvest.memory.extend(Box::pin(self.extract(html, &context, page)).await?);
         }
         // Nothing may wait between here and the sending of the harvest: see `References::resolve`.
         let (links, repeats) = if references.bytes() <= MANY_REFERENCES {
