@@ -127,7 +127,6 @@ pub struct Manifest {
     /// Seeds every fingerprint of this crawl.
     pub hash_seed: u64,
     pub fixed: Fixed,
-    #[serde(default)]
     pub limits: Limits,
     /// A hash of the settings under which every stored URL was judged, if they all were.
     pub judged_under: Option<u64>,

@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use reqwest::Version;
-use reqwest::header::{CONNECTION, HeaderMap};
+use reqwest::header::{CONNECTION, HeaderMap, TRANSFER_ENCODING};
 use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::{Instant, timeout};
 use url::Url;
 
 use super::connection::Connection;
-use super::failure::root_cause;
+use super::failure::{is_abrupt_close, root_cause};
 use super::{Client, ErrorCode, Failure, SMALL_BODY};
 use crate::frontier::Lane;
 
@@ -105,6 +105,7 @@ impl<'a> Response<'a> {
                 self.pay_for(chunk.len() as u64).await;
                 return Ok(Some(chunk));
             }
+            Ok(Err(error)) if self.ends_at_close() && is_abrupt_close(&error) => return Ok(None),
             Ok(Err(error)) => {
                 Failure::new(ErrorCode::IncompleteBody, root_cause(&error.without_url()))
             }
@@ -117,6 +118,13 @@ impl<'a> Response<'a> {
             }
         };
         Err(Failure { status: Some(self.status()), ..failure })
+    }
+
+    /// Whether only the closing of the connection marks the end of the body.
+    fn ends_at_close(&self) -> bool {
+        let is_framed =
+            self.declared_length.is_some() || self.headers().contains_key(TRANSFER_ENCODING);
+        !is_framed && self.version() <= Version::HTTP_11
     }
 
     /// Counts `bytes` as received, and waits until the bandwidth limit allows for them.

@@ -268,3 +268,21 @@ fn a_lost_network_is_waited_for() {
     let stats = pages.finish_blocking().unwrap().stats;
     assert_eq!((stats.status, stats.urls.fetched, stats.urls.failed), (Status::Finished, 21, 0));
 }
+
+#[test]
+fn a_tls_server_may_end_only_an_unframed_body_by_hanging_up() {
+    for (framing, error) in [
+        ("", None),
+        ("Content-Length: 99\r\n", Some(ErrorCode::IncompleteBody)),
+        ("Transfer-Encoding: chunked\r\n\r\n99", Some(ErrorCode::IncompleteBody)),
+    ] {
+        let site = Mock::new(move |_, _| {
+            raw(move |out| {
+                write!(out, "HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n{framing}\r\n<p>")?;
+                out.flush()
+            })
+        });
+        let seed = format!("https://{}/", site.address()).parse().unwrap();
+        assert_eq!(crawl(seed, |options| options.politeness.robots = false).pages[0].error, error);
+    }
+}

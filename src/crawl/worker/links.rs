@@ -17,6 +17,10 @@ use crate::store::{Error, Key, Spool};
 /// Links whose places in the cache are fetched from memory together.
 const PREFETCHED: usize = 20;
 
+/// Relative links that are taken under a base which is itself past `max_url_length`. Each would
+/// copy the base, so a small page could otherwise fill the disk.
+const UNDER_OVERLONG_BASE: usize = 100;
+
 /// A resolved link.
 #[derive(Clone, Copy, Debug)]
 pub struct Link<'a> {
@@ -117,6 +121,8 @@ impl References {
         let depth = rules.options.scope.max_depth.map_or(0, |_| u64::from(page.depth));
         let save_links = rules.options.output.save_links;
         let (mut links, mut repeats, mut identity) = (rules.spool(), 0, Vec::new());
+        let is_overlong = page.base.as_str().len() > rules.options.scope.max_url_length;
+        let mut under_base = 0;
         let mut resolve_batch = |batch: &[(Via, &[u8], LinkKey)], cache: &mut LinkCache| {
             for &(via, reference, link) in batch {
                 if let Some(known) = cache.get(link) {
@@ -125,6 +131,13 @@ impl References {
                         push(&mut links, via, &target, b"")?;
                     }
                     continue;
+                }
+                let is_rooted = |root: &&str| reference.trim_ascii().starts_with(root.as_bytes());
+                if is_overlong && !["/", "http://", "https://"].iter().any(is_rooted) {
+                    under_base += 1;
+                    if under_base > UNDER_OVERLONG_BASE {
+                        continue;
+                    }
                 }
                 let url = str::from_utf8(reference)
                     .ok()
