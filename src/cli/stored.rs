@@ -31,6 +31,12 @@ enum Place<'a> {
 impl Stored {
     fn place(&self) -> Result<Place<'_>, Failure> {
         match (&self.directory, &self.config) {
+            (Some(directory), None) if cluster::is_node_directory(directory) => {
+                Err(Failure::Usage(format!(
+                    "{} is one node's part of a cluster crawl; give -c FILE in its place",
+                    directory.display()
+                )))
+            }
             (Some(directory), None) => Ok(Place::Directory(directory)),
             (None, Some(file)) => Ok(Place::Cluster(Box::new(super::cluster::options_in(file)?))),
             _ => Err(Failure::usage("give either a directory or -c FILE")),

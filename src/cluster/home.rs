@@ -13,6 +13,11 @@ const CRAWL: &str = "cluster";
 /// In a partition's directory: the latest commit whose bytes its files are known to hold.
 const THROUGH: &str = "through";
 
+/// Whether `dir` is one node's, and so holds only part of a crawl.
+pub fn is_node_directory(dir: &Path) -> bool {
+    state_dir(dir).join(CRAWL).exists()
+}
+
 pub struct Home {
     dir: PathBuf,
     _lock: Lock,
@@ -22,7 +27,7 @@ impl Home {
     /// Locks a directory that is empty or a node's, creating it if need be.
     pub fn claim(dir: &Path) -> Result<Self, Error> {
         let (state, note) = (state_dir(dir), state_dir(dir).join(CRAWL));
-        if !note.exists() {
+        if !is_node_directory(dir) {
             let refused = |_| Error::OtherDirectory { dir: dir.to_owned() };
             crate::crawl::refuse_foreign(dir).map_err(refused)?;
         }

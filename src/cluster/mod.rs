@@ -23,8 +23,11 @@ mod roster;
 mod shares;
 mod survey;
 mod tenure;
+#[cfg(test)]
+mod tests;
 
 pub use error::Error;
+pub use home::is_node_directory;
 pub use node::Node;
 pub use options::ClusterOptions;
 pub use outside::{delete, download, read_stats};

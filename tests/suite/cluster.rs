@@ -37,6 +37,7 @@ fn three_nodes_fetch_each_page_once_in_small_messages() {
     undisturbed(&rig, &web, 3);
     check_export(&rig, &web, 2000);
 
+    has(&rig.run("stats node0", 2).1, "give -c FILE");
     has(&rig.node("late").exits(0), "Nothing was fetched");
     assert_eq!(web.tally().page_requests, 2000);
     rig.run("cluster delete", 0);
@@ -117,12 +118,17 @@ fn stopped_nodes_hand_over_and_keep_their_archives() {
     assert_eq!(stats["status"], "interrupted");
     assert_eq!(stats["urls"]["fetched"], web.tally().once);
 
-    let mut nodes = vec![rig.node("b --delay 20ms")];
+    // A damaged copy is replaced from the stream, and the archive beside it is kept.
+    (0..4).for_each(|it| {
+        _ = fs::remove_file(rig.path(&format!("a/partitions/00{it}/state/journal")))
+    });
+    let mut nodes = vec![rig.node("b --delay 30ms")];
     await_requests(&web, web.tally().page_requests + 50, &mut nodes);
-    nodes.push(rig.node("a --delay 20ms"));
+    nodes.push(rig.node("a --delay 30ms"));
     finish(&mut nodes, &web);
     check_export(&rig, &web, 1200);
     assert_eq!(web.tally().once, 1200);
+    has(&nodes[1].log(), "copying it anew");
     let mut archived = HashSet::new();
     let list = |dir: std::path::PathBuf| {
         fs::read_dir(dir).into_iter().flatten().map(|it| it.unwrap().path())
@@ -139,6 +145,20 @@ fn stopped_nodes_hand_over_and_keep_their_archives() {
         );
     }
     assert_eq!(archived.len(), 1200);
+}
+
+#[test]
+#[ignore = "needs nats-server"]
+fn the_limit_on_a_hosts_pages_outlasts_its_owner() {
+    let (web, rig) = (web(4, 2000), Rig::with_one_server());
+    let limits = "politeness.delay = \"50ms\"\nscope.max_pages_per_host = 100";
+    rig.configure(&(from_one_seed(&web) + limits), "partitions = 4");
+    let mut first = [rig.node("first")];
+    await_requests(&web, 60, &mut first);
+    first[0].signal(Signal::INT);
+    first[0].exits(130);
+    rig.node("second").exits(0);
+    assert_eq!(rig.stats()["urls"]["fetched"], 400);
 }
 
 #[test]
