@@ -60,7 +60,7 @@ fn troubles() {
 
 /// Each node is held back by its 64 requests in flight, and by nothing else.
 fn scaling() {
-    let (pages, latency) = (40_000, Duration::from_millis(200));
+    let (pages, latency) = (16_000, Duration::from_millis(500));
     let [one, four] = [1, 4].map(|nodes| {
         let shape = PracticeOptions { hosts: 2000, pages, latency, ..Default::default() };
         let (web, rig) = (PracticeWeb::start(shape).unwrap(), Rig::with_one_server());

@@ -58,6 +58,10 @@ impl Checkpointer {
         Self { manifests, running: None }
     }
 
+    pub fn is_busy(&self) -> bool {
+        self.running.as_ref().is_some_and(|thread| !thread.is_finished())
+    }
+
     /// Waits until the latest checkpoint is durable. After an error none may be begun.
     pub fn wait(&mut self) -> Result<(), Error> {
         if let Some(thread) = self.running.take() {

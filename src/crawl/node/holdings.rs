@@ -167,7 +167,12 @@ impl Driven for Holdings {
         let mut soonest = None;
         for held in &mut self.held {
             held.partition.checkpoint_every(if is_idle { IDLE_INTERVAL } else { INTERVAL });
-            let due = [soonest, held.partition.checkpoint_if_due()?, held.leaves_by];
+            // One slow sync must not hold up the other partitions.
+            let checkpoint = match held.partition.is_saving() {
+                true => Some(self.rules.started.elapsed() + IDLE_INTERVAL),
+                false => held.partition.checkpoint_if_due()?,
+            };
+            let due = [soonest, checkpoint, held.leaves_by];
             soonest = due.into_iter().flatten().min();
         }
         Ok(soonest)

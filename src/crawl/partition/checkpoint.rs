@@ -50,6 +50,11 @@ impl Partition {
             || self.member.as_ref().is_some_and(Member::has_news)
     }
 
+    /// Whether beginning a checkpoint would wait for the one before.
+    pub fn is_saving(&self) -> bool {
+        self.saving.checkpointer.is_busy()
+    }
+
     pub fn checkpoint_every(&mut self, interval: Duration) {
         self.saving.interval = interval;
     }
