@@ -10,7 +10,8 @@ use bloomcrawl::practice::PracticeOptions;
 use crate::contender::{Contender, work_dir};
 use crate::site::Site;
 
-pub const SCENARIOS: [&str; 6] = ["500k-pages", "5m-pages", "hosts", "seeds", "bodies", "markdown"];
+pub const SCENARIOS: [&str; 7] =
+    ["500k-pages", "5m-pages", "hosts", "seeds", "distinct-seeds", "bodies", "markdown"];
 
 const SEED_LINES: u64 = 20_000_000;
 
@@ -22,7 +23,8 @@ pub fn run(name: &str) -> Option<bool> {
         "500k-pages" => (PracticeOptions { pages: 500_000, ..short }, 64, ""),
         "5m-pages" => (PracticeOptions { pages: 5_000_000, ..short }, 64, ""),
         "hosts" => (PracticeOptions { hosts: 200_000, pages: 600_000, ..short }, 128, ""),
-        "seeds" => (PracticeOptions { pages: SEED_LINES, links: 0, ..short }, 128, "--max-depth 0"),
+        "seeds" => (PracticeOptions { pages: SEED_LINES / 20, links: 0, ..short }, 128, ""),
+        "distinct-seeds" => (PracticeOptions { pages: SEED_LINES, links: 0, ..short }, 128, ""),
         "bodies" => (
             PracticeOptions { pages: 1024, page_bytes: 20_000_000, links: 20_000, ..short },
             128,
@@ -36,10 +38,11 @@ pub fn run(name: &str) -> Option<bool> {
         _ => return None,
     };
     let work = work_dir();
+    let page_count = web.pages;
     let mut site = Site::practice(web, work.path());
-    if let ("seeds", Site::Practice(web)) = (name, &site) {
+    if let ("seeds" | "distinct-seeds", Site::Practice(web)) = (name, &site) {
         let mut seeds = BufWriter::new(File::create(work.path().join("seeds.txt")).unwrap());
-        (0..SEED_LINES).for_each(|page| writeln!(seeds, "{}", web.url(page)).unwrap());
+        (0..SEED_LINES).for_each(|line| writeln!(seeds, "{}", web.url(line % page_count)).unwrap());
     }
     let dir = work.path().join("run");
     let flags = format!("--delay 0s --host-concurrency 256 --memory-limit {limit_mib}MiB {flags}");
