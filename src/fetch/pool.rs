@@ -9,6 +9,10 @@ use crate::frontier::Lane;
 
 /// Servers close idle connections about this soon anyway.
 const MAX_IDLE: Duration = Duration::from_secs(30);
+/// A host whose turn goes on takes its connection again within this time.
+const SETTLING: Duration = Duration::from_millis(20);
+/// A connection is taken for abandoned once this many poolfuls of others have come back since.
+const ABANDONED: u64 = 64;
 
 struct Idle {
     connection: Connection,
@@ -47,22 +51,30 @@ impl Pool {
         {
             self.take(oldest);
         }
-        // Hosts take turns, so dropping the oldest for the newest would drop each just before its use.
-        if self.idle.len() >= self.max_count || self.bytes + connection.weight() > self.max_bytes {
-            match self.by_age.first_key_value() {
-                Some((_, &oldest))
-                    if self.turns - self.idle[&oldest].turn > 8 * self.idle.len() as u64 =>
-                {
-                    self.take(oldest);
-                }
-                _ => {}
-            }
+        while !self.has_room_for(&connection)
+            && let Some(victim) = self.victim(now)
+        {
+            self.take(victim);
         }
         self.turns += 1;
-        if self.idle.len() < self.max_count && self.bytes + connection.weight() <= self.max_bytes {
+        if self.has_room_for(&connection) {
             self.bytes += connection.weight();
             self.by_age.insert(self.turns, lane);
             self.idle.insert(lane, Idle { connection, turn: self.turns, since: now });
         }
+    }
+
+    fn has_room_for(&self, connection: &Connection) -> bool {
+        self.idle.len() < self.max_count && self.bytes + connection.weight() <= self.max_bytes
+    }
+
+    /// Hosts take turns, so the connection that will wait longest is the newest, unless it is so new
+    /// that its host's turn may not be over, or an old one has missed several rounds.
+    fn victim(&self, now: Instant) -> Option<Lane> {
+        let (&turn, &oldest) = self.by_age.first_key_value()?;
+        if self.turns - turn > ABANDONED * self.idle.len() as u64 {
+            return Some(oldest);
+        }
+        self.by_age.values().rev().copied().find(|lane| now - self.idle[lane].since > SETTLING)
     }
 }

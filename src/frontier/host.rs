@@ -69,6 +69,8 @@ pub struct Host<Site, Urgent, Task> {
     /// The server may not have seen the latest request yet, so the delay has not begun.
     pub(super) unseen: bool,
     pub(super) last_lane: u32,
+    /// Requests that have ended, by which its turns are counted.
+    pub(super) finished: u32,
     /// It is in the ready list, the timers or a server's waiting list.
     pub(super) scheduled: bool,
     /// It is counted among the hosts with work.
@@ -89,6 +91,7 @@ impl<Site, Urgent, Task> Host<Site, Urgent, Task> {
             in_flight: 0,
             unseen: false,
             last_lane: 0,
+            finished: 0,
             scheduled: false,
             busy: false,
             in_idle_list: false,

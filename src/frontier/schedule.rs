@@ -11,6 +11,9 @@ use super::queue::Overflow;
 use super::{Gate, Host, HostId, Lane, Work};
 use crate::store::Error;
 
+/// Requests that a host with no delay makes before others get a turn, to reuse its connection.
+const TURN: u32 = 16;
+
 /// The hosts in memory, and the order in which they may be asked.
 ///
 /// After changing a host, call [`Self::update`].
@@ -187,6 +190,13 @@ impl<Site, Urgent, Task> Frontier<Site, Urgent, Task> {
         self[id].last_lane = lane.index;
         let Some(lanes) = self.servers.get_mut(&lane.server) else { return };
         lanes.give_back(lane.index);
+        let host = &mut self.hosts[id.0 as usize];
+        host.finished = host.finished.wrapping_add(1);
+        let goes_on = host.pace.delay.is_zero() && !host.finished.is_multiple_of(TURN);
+        if goes_on && lanes.waiting.is_empty() && !host.scheduled && host.can_start() {
+            host.scheduled = true;
+            self.ready.push_front(id);
+        }
         // A woken host may not need the lane after all, so the last lane back wakes everyone.
         let woken = if lanes.in_use == 0 { usize::MAX } else { 1 };
         self.ready.extend(lanes.waiting.drain(..woken.min(lanes.waiting.len())));
@@ -275,5 +285,20 @@ mod tests {
         let (id, evicted) = frontier.add(Host::new("new", pace, ()));
         assert_eq!((id, &*evicted.unwrap().name), (ids[0], "0"));
         assert_eq!((frontier.find("0"), frontier.find("new")), (None, Some(id)));
+    }
+
+    #[test]
+    fn a_host_without_a_delay_keeps_its_turn_for_a_while() {
+        let pace = Pace { concurrency: 1, ..Pace::default() };
+        let (mut frontier, ids) = frontier_with(&[pace; 2], 9);
+        (2..40).for_each(|number| frontier.push(ids[0], number).unwrap());
+        let mut order = Vec::new();
+        while let Some((id, lane)) = start(&mut frontier, SECOND) {
+            frontier.finish(id, lane);
+            frontier.update(id);
+            order.push(id);
+        }
+        assert_eq!(order.iter().position(|&id| id == ids[1]), Some(TURN as usize));
+        assert_eq!(order.len(), 42);
     }
 }
