@@ -50,6 +50,8 @@ pub struct Budget {
     /// For extraction and for large decompression windows.
     pub heavy_bytes: u64,
     pub visited_bytes: u64,
+    /// For links that wait for a sweep of the visited set's runs.
+    pub doubt_bytes: usize,
     pub hosts: usize,
     pub parked_index_bytes: u64,
     pub robots_bytes: usize,
@@ -64,7 +66,7 @@ fn percent(memory_limit: u64, share: u64) -> u64 {
 
 /// The visited set's share of `memory_limit`, in a crawl that extracts nothing.
 pub fn visited_memory(memory_limit: u64) -> u64 {
-    percent(memory_limit, 32)
+    percent(memory_limit, 28)
 }
 
 impl Budget {
@@ -107,7 +109,7 @@ impl Budget {
         let share = |share| percent(options.memory_limit, share);
         let output = &options.output;
         let extracts = output.content != Content::None || !output.extract.is_empty();
-        let (visited, requests, heavy) = if extracts { (16, 22, 36) } else { (32, 38, 4) };
+        let (visited, requests, heavy) = if extracts { (12, 18, 36) } else { (28, 34, 4) };
         let kept = u64::from(extracts) + 2 * u64::from(output.warc);
         let request = REQUEST + kept * 48 * KIB;
         let large_body = LARGE_BODY + kept * SPOOL as u64;
@@ -133,6 +135,7 @@ impl Budget {
             link_cache_bytes: (share(3) / threads).min(3 * MIB) as usize,
             heavy_bytes: share(heavy),
             visited_bytes: share(visited),
+            doubt_bytes: share(8).min(1 << 30) as usize,
             hosts: (share(8) / HOST) as usize,
             parked_index_bytes: share(1),
             robots_bytes: share(1) as usize,
@@ -171,7 +174,7 @@ mod tests {
                 let per_thread = b.network.idle_bytes + b.link_cache_bytes as u64;
                 let sets = b.visited_bytes + b.parked_index_bytes + b.seed_scope_bytes;
                 let tables = b.hosts as u64 * HOST + b.pending_slots as u64 * PENDING_SLOT;
-                let caches = (b.robots_bytes + b.network.cookie_bytes) as u64;
+                let caches = (b.robots_bytes + b.network.cookie_bytes + b.doubt_bytes) as u64;
                 let all = FIXED + fetching + threads * per_thread + sets + tables + caches;
                 assert!(all <= limit - limit / 8, "{all} of {limit}");
                 let sockets = b.workers as u64 + threads * b.network.idle_connections as u64;

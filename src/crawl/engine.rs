@@ -85,6 +85,8 @@ impl Engine {
         while self.in_flight > 0 && self.now() < deadline {
             self.take_events(partition, Some(deadline))?;
         }
+        // Links that are still in doubt may be all that is left to fetch.
+        partition.feed()?;
         self.publish(partition, deadline);
         if status != Status::Interrupted {
             partition.await_verification()?;

@@ -167,6 +167,32 @@ impl VisitedMap {
         Ok(found[0])
     }
 
+    /// [`Self::get`] for at most [`MAX_BATCH`] fingerprints. Neighbours share their reads.
+    pub fn get_batch(
+        &mut self,
+        batch: &[Fingerprint],
+        found: &mut Vec<Option<u64>>,
+    ) -> Result<(), Error> {
+        assert!(batch.len() <= MAX_BATCH, "a batch of {} is over MAX_BATCH", batch.len());
+        found.resize(batch.len(), None);
+        self.find(batch, found)
+    }
+
+    pub fn has_spilled(&self) -> bool {
+        !self.store.is_empty()
+    }
+
+    /// Starts to fetch the memory that [`Self::needs_read`] looks at.
+    pub fn prefetch(&self, fingerprint: Fingerprint) {
+        self.tables.prefetch(fingerprint);
+        self.filter.prefetch_hash(fingerprint.high);
+    }
+
+    /// A hint: whether neither the tables nor the filter can answer for a fingerprint.
+    pub fn needs_read(&self, fingerprint: Fingerprint) -> bool {
+        self.filter.contains_hash(fingerprint.high) && self.tables.get(fingerprint).is_none()
+    }
+
     pub fn len(&self) -> u64 {
         self.len
     }

@@ -5,6 +5,8 @@ use std::time::Duration;
 use bloomcrawl::crawl::{MIN_MEMORY_LIMIT, Options, Status};
 use bloomcrawl::practice::{PracticeOptions, PracticeWeb};
 
+use crate::mock::{Mock, links};
+use crate::mock_crawl::Trial;
 use crate::support::{crawl, records};
 
 fn web(options: PracticeOptions) -> PracticeWeb {
@@ -72,4 +74,29 @@ fn https_and_gzip_need_only_the_certificate() {
     options.fetch.ca_file = Some(dir.path().join("ca.pem"));
     assert_eq!(crawl(options, []).stats.status, Status::Finished);
     assert!((0..300).all(|page| web.requests(page) == 1));
+}
+
+#[test]
+fn a_link_that_waits_for_a_sweep_of_the_disk_is_not_lost() {
+    // The root's links make the set spill. Each later page is then the only way to the next.
+    let site = Mock::new(|path, _| match path[1..].parse::<u32>() {
+        Ok(100) => links(["/1"]),
+        Ok(number) => links([format!("/{}", number + 1)]),
+        Err(_) => links((0..400_000).map(|n| format!("//other.test/{n}")).chain(["/1".into()])),
+    });
+    let mut trial = Trial::new(|options| {
+        options.memory_limit = MIN_MEMORY_LIMIT;
+        options.politeness.robots = false;
+        (options.visited.expected_urls, options.visited.false_positive_rate) = (400_000, 0.9);
+    });
+    for limit in 2..8 {
+        trial.options.scope.max_pages = Some(limit);
+        let stats = trial.run([site.url("/")]).stats;
+        assert_eq!((stats.status, stats.urls.queued), (Status::LimitReached, 1));
+    }
+    trial.options.scope.max_pages = None;
+    let stats = trial.run([site.url("/")]).stats;
+    assert!(stats.visited.spills > 0);
+    assert_eq!((stats.status, stats.urls.fetched), (Status::Finished, 101));
+    assert_eq!((site.requests().len(), stats.visited.count), (101, 400_101));
 }

@@ -32,27 +32,31 @@ impl Partition {
         source: Source<'_>,
     ) -> Result<(), Error> {
         let own = self.forward_foreign(candidates, source)?;
-        let mut found = Vec::new();
         for batch in own.as_deref().unwrap_or(candidates).chunks(MAX_BATCH) {
-            let keys: Vec<Fingerprint> = batch.iter().map(|candidate| candidate.key).collect();
-            self.visited.lookup(&keys, &mut found)?;
-            for (&Candidate { url, key, via, depth }, &known) in batch.iter().zip(&found) {
-                let entry = Entry {
-                    url,
-                    via,
-                    depth,
-                    referrer: source.referrer,
-                    chain: source.chain,
-                    note: "",
-                };
-                if let Some(known) =
-                    known.map_or_else(|| self.admit_new(key, entry), |known| Ok(Some(known)))?
-                {
-                    self.revisit(Known(known), entry)?;
-                }
-            }
+            self.admit_batch(batch, source)?;
             if self.register.pending() >= self.rules.budget.pending_slots {
                 self.checkpoint_if_due()?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes at most [`MAX_BATCH`] of this partition's own URLs, and makes no checkpoint.
+    pub(super) fn admit_batch(
+        &mut self,
+        batch: &[Candidate<'_>],
+        source: Source<'_>,
+    ) -> Result<(), Error> {
+        let mut found = Vec::new();
+        let keys: Vec<Fingerprint> = batch.iter().map(|candidate| candidate.key).collect();
+        self.visited.lookup(&keys, &mut found)?;
+        for (&Candidate { url, key, via, depth }, &known) in batch.iter().zip(&found) {
+            let entry =
+                Entry { url, via, depth, referrer: source.referrer, chain: source.chain, note: "" };
+            if let Some(known) =
+                known.map_or_else(|| self.admit_new(key, entry), |known| Ok(Some(known)))?
+            {
+                self.revisit(Known(known), entry)?;
             }
         }
         Ok(())
@@ -79,7 +83,7 @@ impl Partition {
     }
 
     /// A reason that belongs to one link never keeps a URL from being fetched by another.
-    fn revisit(&mut self, known: Known, entry: Entry<'_>) -> Result<(), Error> {
+    pub(super) fn revisit(&mut self, known: Known, entry: Entry<'_>) -> Result<(), Error> {
         let is_special = matches!(entry.via, Via::Seed | Via::Sitemap) || !entry.chain.is_empty();
         if !known.is_revisable() && !is_special {
             return Ok(());

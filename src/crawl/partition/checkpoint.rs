@@ -75,6 +75,7 @@ impl Partition {
     }
 
     fn begin_checkpoint(&mut self, status: Status, derived: Derived) -> Result<(), Error> {
+        self.settle_doubts()?;
         self.await_checkpoint()?;
         let (manifest, now) = (&mut self.manifest, self.rules.started.elapsed());
         if derived == Derived::Sound {
@@ -131,7 +132,10 @@ impl Partition {
 
     /// Saves the journal and the outputs, and leaves the rest to be rebuilt.
     pub fn close_without_derived(mut self) -> Result<(), Error> {
-        self.begin_checkpoint(Status::Running, Derived::Damaged)?;
+        // Pages whose links are still in doubt must be fetched again.
+        if self.doubts.is_empty() {
+            self.begin_checkpoint(Status::Running, Derived::Damaged)?;
+        }
         self.await_checkpoint()
     }
 }

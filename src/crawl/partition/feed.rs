@@ -36,6 +36,9 @@ pub struct Round {
 impl Partition {
     /// Sweeps a little further. Returns whether it could go on at once.
     pub fn feed(&mut self) -> Result<bool, Error> {
+        if self.manifest.stats.urls.queued == 0 || self.frontier.is_drained() {
+            self.settle_doubts()?;
+        }
         if self.manifest.stats.urls.queued == 0 {
             self.round.cursor = self.register.len();
         }
@@ -104,7 +107,9 @@ impl Partition {
 
     /// Whether this round has nothing left to do.
     pub fn is_drained(&self) -> bool {
-        self.round.cursor == self.register.len() && self.frontier.is_drained()
+        self.round.cursor == self.register.len()
+            && self.frontier.is_drained()
+            && self.doubts.is_empty()
     }
 
     /// Once the round is drained, begins another. Returns false if there is none.

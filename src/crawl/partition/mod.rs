@@ -6,6 +6,7 @@
 mod admit;
 mod checkpoint;
 mod dispatch;
+mod doubts;
 mod feed;
 mod hosts;
 mod member;
@@ -28,6 +29,7 @@ use foldhash::HashMap;
 
 use self::checkpoint::Saving;
 pub use self::dispatch::Step;
+use self::doubts::Doubts;
 use self::feed::Round;
 use self::member::Member;
 use self::outage::Outage;
@@ -56,6 +58,7 @@ pub struct Partition {
     register: Register,
     /// From a fingerprint to its [`Known`].
     visited: VisitedMap,
+    doubts: Doubts,
     outputs: Outputs,
     timeline: Timeline,
     seed_scope: SeedScope,
@@ -134,6 +137,7 @@ impl Partition {
                 rules.scratch().into(),
             ),
             shelf: Shelf::new(&rules)?,
+            doubts: Doubts::default(),
             round: Round::default(),
             outage: Outage::default(),
             redirects: HashMap::default(),

@@ -162,7 +162,6 @@ impl Partition {
     }
 
     fn admit_links(&mut self, order: &Order, found: &Spool) -> Result<(), Error> {
-        let source = Source { referrer: Some(order.slot.entry), chain: &[] };
         found.for_each(|block| {
             let new =
                 links::decode(block).filter(|link| !link.url.is_empty()).map(|link| Candidate {
@@ -171,7 +170,7 @@ impl Partition {
                     via: link.via,
                     depth: order.page.depth.saturating_add(u32::from(link.via != Via::Sitemap)),
                 });
-            self.admit(&new.collect::<Vec<_>>(), source)
+            self.admit_or_defer(new.collect(), order.slot.entry)
         })
     }
 }

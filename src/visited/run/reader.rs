@@ -8,7 +8,7 @@ use crate::visited::entry::{ENTRY_BYTES, Entry};
 use crate::visited::{Error, Fingerprint};
 
 /// Blocks this close are fetched in one read: copying the gap is cheaper than another call.
-const SWEEP_GAP: u64 = 4;
+const SWEEP_GAP: u64 = 12;
 
 /// An open run. No block is used before its checksum is verified.
 pub struct Run {

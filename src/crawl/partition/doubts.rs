@@ -1,0 +1,115 @@
+//! Links that only the disk can confirm as repeats wait here, so that their reads become one sweep.
+//!
+//! Nearly all are repeats, so the crawl loses nothing by the wait. They are settled before every
+//! checkpoint, which keeps a page and its links in one commit.
+
+use std::ops::Range;
+
+use super::admit::{Candidate, Source};
+use super::{Known, Partition};
+use crate::crawl::Error;
+use crate::link::Via;
+use crate::store::Entry;
+use crate::visited::{Fingerprint, MAX_BATCH};
+
+#[derive(Debug)]
+struct Doubt {
+    key: Fingerprint,
+    referrer: u64,
+    /// In [`Doubts::urls`], so it also gives the order of arrival.
+    url: Range<u32>,
+    depth: u32,
+    via: Via,
+}
+
+#[derive(Debug, Default)]
+pub struct Doubts {
+    links: Vec<Doubt>,
+    urls: String,
+}
+
+impl Doubts {
+    pub fn is_empty(&self) -> bool {
+        self.links.is_empty()
+    }
+
+    fn entry(&self, link: &Doubt) -> Entry<'_> {
+        let url = &self.urls[link.url.start as usize..link.url.end as usize];
+        let Doubt { via, depth, referrer, .. } = *link;
+        Entry { url, via, depth, referrer: Some(referrer), chain: &[], note: "" }
+    }
+}
+
+impl Partition {
+    /// Admits a page's links, or those of them that need no read.
+    pub(super) fn admit_or_defer(
+        &mut self,
+        mut links: Vec<Candidate<'_>>,
+        referrer: u64,
+    ) -> Result<(), Error> {
+        // A cluster node's memory is divided too finely for a sweep to pay.
+        if self.member.is_none() && self.visited.has_spilled() {
+            let half = self.rules.budget.doubt_bytes / 2;
+            links.iter().for_each(|link| self.visited.prefetch(link.key));
+            let (visited, doubts) = (&self.visited, &mut self.doubts);
+            doubts
+                .links
+                .reserve_exact((half / size_of::<Doubt>()).saturating_sub(doubts.links.len()));
+            doubts.urls.reserve_exact(half.saturating_sub(doubts.urls.len()));
+            let mut is_full = false;
+            links.retain(|&Candidate { url, key, via, depth }| {
+                let start = doubts.urls.len();
+                is_full |=
+                    start + url.len() > half || doubts.links.len() == doubts.links.capacity();
+                if is_full || !visited.needs_read(key) {
+                    return true;
+                }
+                doubts.urls.push_str(url);
+                let url = start as u32..doubts.urls.len() as u32;
+                doubts.links.push(Doubt { key, referrer, url, depth, via });
+                false
+            });
+            if is_full {
+                self.settle_doubts()?;
+            }
+        }
+        self.admit(&links, Source { referrer: Some(referrer), chain: &[] })
+    }
+
+    /// After an error the doubts remain, and no checkpoint may be made.
+    pub(super) fn settle_doubts(&mut self) -> Result<(), Error> {
+        let mut doubts = std::mem::take(&mut self.doubts);
+        doubts.links.sort_unstable_by_key(|link| (link.key, link.url.start));
+        let settled = self.settle_sorted(&doubts);
+        if settled.is_ok() {
+            doubts.links.clear();
+            doubts.urls.clear();
+        }
+        self.doubts = doubts;
+        settled
+    }
+
+    fn settle_sorted(&mut self, doubts: &Doubts) -> Result<(), Error> {
+        let (mut found, mut new) = (Vec::new(), Vec::new());
+        for batch in doubts.links.chunks(MAX_BATCH) {
+            let keys: Vec<Fingerprint> = batch.iter().map(|link| link.key).collect();
+            self.visited.get_batch(&keys, &mut found)?;
+            self.visited.count_repeats(found.iter().flatten().count() as u64);
+            for (link, known) in batch.iter().zip(&found) {
+                match *known {
+                    Some(known) => self.revisit(Known(known), doubts.entry(link))?,
+                    None => new.push(link),
+                }
+            }
+        }
+        new.sort_unstable_by_key(|link| link.url.start);
+        for link in new {
+            let Entry { url, via, depth, referrer, chain, .. } = doubts.entry(link);
+            self.admit_batch(
+                &[Candidate { url, key: link.key, via, depth }],
+                Source { referrer, chain },
+            )?;
+        }
+        Ok(())
+    }
+}
