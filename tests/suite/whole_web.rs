@@ -82,12 +82,12 @@ fn a_link_that_waits_for_a_sweep_of_the_disk_is_not_lost() {
     let site = Mock::new(|path, _| match path[1..].parse::<u32>() {
         Ok(100) => links(["/1"]),
         Ok(number) => links([format!("/{}", number + 1)]),
-        Err(_) => links((0..400_000).map(|n| format!("//other.test/{n}")).chain(["/1".into()])),
+        Err(_) => links((0..700_000).map(|n| format!("//other.test/{n}")).chain(["/1".into()])),
     });
     let mut trial = Trial::new(|options| {
         options.memory_limit = MIN_MEMORY_LIMIT;
         options.politeness.robots = false;
-        (options.visited.expected_urls, options.visited.false_positive_rate) = (400_000, 0.9);
+        (options.visited.expected_urls, options.visited.false_positive_rate) = (700_000, 0.9);
     });
     for limit in 2..8 {
         trial.options.scope.max_pages = Some(limit);
@@ -98,5 +98,5 @@ fn a_link_that_waits_for_a_sweep_of_the_disk_is_not_lost() {
     let stats = trial.run([site.url("/")]).stats;
     assert!(stats.visited.spills > 0);
     assert_eq!((stats.status, stats.urls.fetched), (Status::Finished, 101));
-    assert_eq!((site.requests().len(), stats.visited.count), (101, 400_101));
+    assert_eq!((site.requests().len(), stats.visited.count), (101, 700_101));
 }
