@@ -126,9 +126,7 @@ impl VisitedMap {
         batch: &[Fingerprint],
         found: &mut Vec<Option<u64>>,
     ) -> Result<(), Error> {
-        assert!(batch.len() <= MAX_BATCH, "a batch of {} is over MAX_BATCH", batch.len());
-        found.resize(batch.len(), None);
-        self.find(batch, found)?;
+        self.get_batch(batch, found)?;
         let limit = self.growth_limit();
         let absent = self.missed.iter().map(|&index| batch[usize::from(index)]);
         if !self.tables.reserve(absent, limit) {
