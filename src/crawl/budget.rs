@@ -6,7 +6,6 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use super::{Error, MIN_MEMORY_LIMIT, Options};
 use crate::fetch::Limits;
-use crate::output::Content;
 
 const KIB: u64 = 1 << 10;
 const MIB: u64 = 1 << 20;
@@ -108,7 +107,7 @@ impl Budget {
     fn with(options: &Options, cores: usize, files: u64) -> Self {
         let share = |share| percent(options.memory_limit, share);
         let output = &options.output;
-        let extracts = output.content != Content::None || !output.extract.is_empty();
+        let extracts = output.extracts();
         let (visited, requests, heavy) = if extracts { (12, 18, 36) } else { (28, 34, 4) };
         let kept = u64::from(extracts) + 2 * u64::from(output.warc);
         let request = REQUEST + kept * 48 * KIB;
@@ -161,6 +160,7 @@ fn open_files() -> u64 {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::output::Content;
 
     #[test]
     fn the_shares_fit_the_limits() {

@@ -166,8 +166,15 @@ impl Manifest {
 
     /// The latest manifest of a crawl that must be there.
     pub fn read(dir: &Path) -> Result<Self, Error> {
-        let found = if state_dir(dir).is_dir() { Self::open(dir)?.1 } else { None };
-        found.map(|found| found.manifest).ok_or_else(|| Error::NoCrawl { dir: dir.to_owned() })
+        Self::open_existing(dir).map(|(_, manifest)| manifest)
+    }
+
+    /// [`Self::read`], with the files to write the next one to.
+    pub fn open_existing(dir: &Path) -> Result<(Manifests, Self), Error> {
+        match state_dir(dir).is_dir().then(|| Self::open(dir)).transpose()? {
+            Some((files, Some(found))) => Ok((files, found.manifest)),
+            _ => Err(Error::NoCrawl { dir: dir.to_owned() }),
+        }
     }
 
     pub fn to_bytes(&self) -> Vec<u8> {

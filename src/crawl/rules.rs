@@ -13,10 +13,9 @@ use super::directory::scratch_dir;
 use super::{Error, MIN_MEMORY_LIMIT, Options};
 use crate::fetch::{Guard, Network, Resolver, system_resolver};
 use crate::link::{Identity, Scope};
-use crate::output::Content;
 use crate::parse::{Extractor, agent_token};
 use crate::store::Spool;
-use crate::visited::Fingerprint;
+use crate::visited::{Fingerprint, VisitedMap, VisitedOptions};
 
 /// The checked settings of a run, and what its threads share.
 #[derive(Clone)]
@@ -50,9 +49,9 @@ impl Rules {
         let network =
             Network::new(&options.fetch, options.politeness.max_bandwidth, budget.network);
         let output = &options.output;
-        let extracts = output.content != Content::None || !output.extract.is_empty();
-        let extractor =
-            extracts.then(|| Extractor::new(output.content, &output.extract).map(Arc::new));
+        let extractor = output
+            .extracts()
+            .then(|| Extractor::new(output.content, &output.extract).map(Arc::new));
         Ok(Self {
             budget,
             scope: Scope::new(options.scope.clone(), options.assets(), options.politeness.nofollow),
@@ -93,6 +92,12 @@ impl Rules {
 
     pub fn spool(&self) -> Spool {
         Spool::new(Arc::clone(&self.scratch), SPOOL)
+    }
+
+    /// A map for this run alone, which starts small and grows up to `memory`.
+    pub fn scratch_map(&self, memory: u64) -> VisitedMap {
+        let sizing = VisitedOptions { expected_urls: 1024, false_positive_rate: 0.01, shards: 1 };
+        VisitedMap::scratch(&self.scratch, &sizing, memory)
     }
 
     /// A hash of every setting that decides whether a URL is skipped.

@@ -112,8 +112,8 @@ impl Run {
             None => first?,
             Some(path) => {
                 tracing::warn!("{} is damaged; rebuilding it from the journal", path.display());
-                let (mut files, _) = Manifest::open(&self.rules.options.directory)?;
-                let mut manifest = Manifest::read(&self.rules.options.directory)?;
+                let (mut files, mut manifest) =
+                    Manifest::open_existing(&self.rules.options.directory)?;
                 manifest.forget_derived();
                 files.reset(&manifest.to_bytes())?;
                 self.attempt()?

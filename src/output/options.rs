@@ -14,6 +14,13 @@ pub struct OutputOptions {
     pub extract: Vec<Field>,
 }
 
+impl OutputOptions {
+    /// Whether pages are kept in memory, for their content or fields.
+    pub(crate) fn extracts(&self) -> bool {
+        self.content != Content::None || !self.extract.is_empty()
+    }
+}
+
 impl Default for OutputOptions {
     fn default() -> Self {
         Self {

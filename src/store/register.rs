@@ -8,6 +8,8 @@ use super::{Access, Entry, Error, Log, LogReader, Record, Slot, Unsynced};
 
 /// Slots held in memory while the journal is replayed.
 const REPLAY_BATCH: usize = 16 << 10;
+/// Replaying more URLs than this takes longer than a checkpoint does.
+const LONG_REPLAY: u64 = 64 << 10;
 
 /// What a manifest says of the journal and the ledger.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -37,6 +39,7 @@ pub struct Register {
     handed_over: (u64, u64),
     /// See [`Self::offer_referrer`].
     offered: Option<String>,
+    replayed_urls: u64,
 }
 
 impl Register {
@@ -65,7 +68,13 @@ impl Register {
             handed_over = (journal.len(), ledger.len());
         }
         let (entries, referrers) = (LogReader::random(), LogReader::random());
-        Ok(Self { journal, ledger, entries, referrers, handed_over, offered: None })
+        let replayed_urls = ledger.len() - mark.ledger_urls;
+        Ok(Self { journal, ledger, entries, referrers, handed_over, offered: None, replayed_urls })
+    }
+
+    /// Whether opening replayed so much of the journal that a checkpoint should spare the next.
+    pub fn was_slow_to_open(&self) -> bool {
+        self.replayed_urls > LONG_REPLAY
     }
 
     /// How many URLs have a number; also the next number.

@@ -8,8 +8,7 @@ use url::Url;
 
 /// Seeds as if typed on the command line.
 pub fn seeds(urls: impl IntoIterator<Item = Url>) -> Seeds {
-    let urls: Vec<Url> = urls.into_iter().collect();
-    Box::new(urls.into_iter().map(|url| Ok(Seed { url, trusted: true })))
+    Seed::trusted(Vec::from_iter(urls))
 }
 
 pub fn crawl(options: Options, urls: impl IntoIterator<Item = Url>) -> Summary {

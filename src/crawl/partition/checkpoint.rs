@@ -119,10 +119,8 @@ impl Partition {
     /// Saves the crawl with its final status. A run that changed nothing leaves the date as it was.
     pub fn close(mut self, status: Status) -> Result<Stats, Error> {
         self.manifest.stats.status = status;
-        let was_rebuilt =
-            self.manifest.register.ledger_through == 0 && self.register.len() > 1 << 16;
         if self.has_unsaved_work()
-            || was_rebuilt
+            || self.register.was_slow_to_open()
             || self.saving.untouched != Some(self.manifest.to_bytes())
         {
             self.checkpoint_now(status)?;

@@ -106,8 +106,7 @@ impl Partition {
     pub fn open(rules: Arc<Rules>, handle: Handle) -> Result<Self, Error> {
         let (options, budget) = (&rules.options, &rules.budget);
         let (dir, state) = (&options.directory, state_dir(&options.directory));
-        let (files, _) = Manifest::open(dir)?;
-        let mut manifest = Manifest::read(dir)?;
+        let (files, mut manifest) = Manifest::open_existing(dir)?;
         rewrite::move_staged(dir, &mut manifest)?;
         manifest.fixed = Fixed::of(options);
         manifest.limits = Limits::of(options);

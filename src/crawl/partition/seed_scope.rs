@@ -5,7 +5,7 @@ use crate::crawl::manifest::state_dir;
 use crate::crawl::rules::Rules;
 use crate::link::{Parts, Scope};
 use crate::store::{Access, Log, LogReader, Unsynced};
-use crate::visited::{Fingerprint, VisitedMap, VisitedOptions};
+use crate::visited::{Fingerprint, VisitedMap};
 
 /// A fact that seeds establish about a name.
 #[derive(Clone, Copy)]
@@ -38,8 +38,7 @@ impl SeedScope {
     pub fn open(rules: Arc<Rules>, committed: u64) -> Result<Self, Error> {
         let log =
             Log::open(state_dir(&rules.options.directory).join("seeds"), committed, Access::Write)?;
-        let sizing = VisitedOptions { expected_urls: 1024, false_positive_rate: 0.01, shards: 1 };
-        let facts = VisitedMap::scratch(rules.scratch(), &sizing, rules.budget.seed_scope_bytes);
+        let facts = rules.scratch_map(rules.budget.seed_scope_bytes);
         let mut scope = Self { rules, log, facts, found: Vec::new(), shared: None };
         let mut reader = LogReader::sequential(0);
         while let Some((url, trusted)) = scope.next_logged(&mut reader)? {

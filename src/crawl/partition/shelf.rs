@@ -12,7 +12,7 @@ use crate::crawl::Error;
 use crate::crawl::rules::Rules;
 use crate::parse::Robots;
 use crate::store::{Access, Log, LogReader, OnPath};
-use crate::visited::{Fingerprint, VisitedMap, VisitedOptions};
+use crate::visited::{Fingerprint, VisitedMap};
 
 /// An idle host, and when its server last saw a request.
 pub type Parked = (Site, Option<Duration>);
@@ -35,12 +35,11 @@ pub struct Shelf {
 impl Shelf {
     pub fn new(rules: &Rules) -> Result<Self, Error> {
         let dir = rules.scratch();
-        let sizing = VisitedOptions { expected_urls: 1024, false_positive_rate: 0.01, shards: 1 };
         Ok(Self {
             items: Log::open(dir.join("shelf"), 0, Access::Write)?,
             reader: LogReader::random(),
             hash_seed: rules.hash_seed,
-            places: VisitedMap::scratch(dir, &sizing, rules.budget.parked_index_bytes),
+            places: rules.scratch_map(rules.budget.parked_index_bytes),
             offsets: tempfile::tempfile_in(dir).on("create a file in", dir)?,
             dir: dir.to_owned(),
             robots: HashMap::default(),
