@@ -1,7 +1,7 @@
 //! `bloomcrawl set` beside DuckDB and GNU sort, and at scale. Every answer is checked.
 //!
 //! `cargo bench --bench sets -- [top|count|uniq|intersect|tenfold|ints]...`
-//! Needs GNU time and coreutils, `duckdb` for python3, and 35 GB of disk for `tenfold`.
+//! Needs GNU time and coreutils, `duckdb` for python3, and 20 GB of disk for `tenfold`.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, BufWriter, Write};
@@ -66,23 +66,34 @@ fn duckdb(limit: &str) -> String {
     )
 }
 
+/// Both inputs are read from the disk, since the page cache may hold one and not the other.
 fn tenfold() -> io::Result<()> {
-    let [once, tenfold] = [("urls", LINES), ("urls-tenfold", 10 * LINES)].map(|(name, lines)| {
+    let inputs = [("urls", LINES, 5), ("urls-tenfold", 10 * LINES, 1)];
+    let [once, tenfold] = inputs.map(|(name, lines, runs)| {
         write_urls(name, 0..lines, lines)?;
-        let seconds = time(&format!("top of {lines} lines"), &format!("{SET} top {name} > ours"))?;
-        let mut counts = vec![0_u8; lines as usize / 2];
-        (0..lines).for_each(|line| counts[draw(line, lines) as usize] += 1);
-        let mut best: Vec<_> = (0..).zip(counts).filter(|&(_, count)| count >= 10).collect();
-        best.sort_by_cached_key(|&(page, count)| (std::cmp::Reverse(count), url(page)));
-        let line = |&(page, count): &(u64, u8)| format!("{count}\t{}\n", url(page));
-        assert_eq!(
-            std::fs::read_to_string("ours")?,
-            best[..10].iter().map(line).collect::<String>()
-        );
-        io::Result::Ok(seconds)
+        let run = |_| {
+            assert!(
+                shell(&format!("dd if={name} iflag=nocache count=0 status=none"))
+                    .status()?
+                    .success()
+            );
+            time(&format!("top of {lines} lines"), &format!("{SET} top {name} > ours"))
+        };
+        let mut seconds = (0..runs).map(run).collect::<io::Result<Vec<_>>>()?;
+        seconds.sort_by(f64::total_cmp);
+        assert_eq!(std::fs::read_to_string("ours")?, top_ten(lines));
+        io::Result::Ok(seconds[runs / 2])
     });
     println!("ten times the input takes {:.1} times as long", tenfold? / once?);
     Ok(())
+}
+
+fn top_ten(lines: u64) -> String {
+    let mut counts = vec![0_u8; lines as usize / 2];
+    (0..lines).for_each(|line| counts[draw(line, lines) as usize] += 1);
+    let mut best: Vec<_> = (0..).zip(counts).filter(|&(_, count)| count >= 10).collect();
+    best.sort_by_cached_key(|&(page, count)| (std::cmp::Reverse(count), url(page)));
+    best[..10].iter().map(|&(page, count)| format!("{count}\t{}\n", url(page))).collect()
 }
 
 /// Four billion scattered 32-bit integers, of which half a billion are repeats.

@@ -36,6 +36,7 @@ pub mod cluster;
 #[doc(hidden)]
 pub mod config;
 pub mod crawl;
+mod disk;
 pub mod fetch;
 pub mod frontier;
 pub mod inspect;

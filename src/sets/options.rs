@@ -62,7 +62,7 @@ pub struct Progress {
     pub lines_read: AtomicU64,
     /// Lines that [`Options::skip_invalid`] passed over.
     pub lines_skipped: AtomicU64,
-    /// Bytes written to partitions on disk.
+    /// Bytes moved to partitions on disk, before compression.
     pub bytes_spilled: AtomicU64,
     /// How many of those have been read back.
     pub bytes_read_back: AtomicU64,

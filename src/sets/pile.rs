@@ -62,7 +62,7 @@ impl<'a> Pile<'a> {
     fn spill(&mut self, side: Side) -> Result<(), Error> {
         let (chain, buffer) = &mut self.sides[side as usize];
         self.progress.bytes_spilled.fetch_add(size_of_val(&buffer[..]) as u64, Relaxed);
-        chain.append(bytemuck::cast_slice(buffer))?;
+        chain.append_plain(bytemuck::cast_slice(buffer))?;
         buffer.clear();
         Ok(())
     }

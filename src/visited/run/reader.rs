@@ -64,14 +64,7 @@ impl Run {
     /// them all at once.
     pub fn read_ahead(&self, fingerprints: impl Iterator<Item = Fingerprint>) {
         for offset in fingerprints.map(|each| home(each, self.homes) * BLOCK_BYTES as u64) {
-            #[cfg(target_os = "linux")]
-            let _ = rustix::fs::fadvise(
-                &self.file,
-                offset,
-                std::num::NonZero::new(BLOCK_BYTES as u64),
-                rustix::fs::Advice::WillNeed,
-            );
-            let _ = offset;
+            crate::disk::will_read(&self.file, offset, BLOCK_BYTES as u64);
         }
     }
 
