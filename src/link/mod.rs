@@ -3,11 +3,13 @@
 mod identity;
 mod options;
 mod parts;
+mod plain;
 mod reason;
 mod scope;
 
 pub use identity::Identity;
 pub use options::{ScopeOptions, StayIn};
 pub(crate) use parts::{Parts, crawlable, join};
+pub(crate) use plain::PlainBase;
 pub use reason::Reason;
 pub(crate) use scope::{Discovery, Role, Scope, Via};

@@ -10,9 +10,10 @@ use url::Url;
 
 use super::link_cache::{LinkCache, LinkKey, LinkKeys};
 use crate::crawl::rules::Rules;
-use crate::link::{Via, crawlable, join};
+use crate::link::{PlainBase, Via, crawlable, join};
 use crate::parse::LinkKind;
 use crate::store::{Error, Key, Spool};
+use crate::visited::Fingerprint;
 
 /// Links whose places in the cache are fetched from memory together.
 const PREFETCHED: usize = 20;
@@ -120,7 +121,8 @@ impl References {
         // With a depth limit, the same link from a shallower page may do more.
         let depth = rules.options.scope.max_depth.map_or(0, |_| u64::from(page.depth));
         let save_links = rules.options.output.save_links;
-        let (mut links, mut repeats, mut identity) = (rules.spool(), 0, Vec::new());
+        let (mut links, mut repeats, mut identity) = (rules.spool(), 0, Vec::with_capacity(256));
+        let plain_base = PlainBase::of(&page.base);
         let is_overlong = page.base.as_str().len() > rules.options.scope.max_url_length;
         let mut under_base = 0;
         let mut resolve_batch = |batch: &[(Via, &[u8], LinkKey)], cache: &mut LinkCache| {
@@ -138,6 +140,12 @@ impl References {
                     if under_base > UNDER_OVERLONG_BASE {
                         continue;
                     }
+                }
+                if plain_base.as_ref().is_some_and(|base| base.join(reference, &mut identity)) {
+                    let target = Fingerprint::of(rules.hash_seed, &identity).to_bytes();
+                    cache.put(link, Some(target));
+                    push(&mut links, via, &target, &identity)?;
+                    continue;
                 }
                 let url = str::from_utf8(reference)
                     .ok()
