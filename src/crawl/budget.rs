@@ -2,6 +2,7 @@
 
 use std::num::NonZeroUsize;
 
+use rustix::io::fcntl_dupfd_cloexec;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use super::{Error, MIN_MEMORY_LIMIT, Options};
@@ -154,7 +155,15 @@ fn open_files() -> u64 {
     let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
     let (current, wanted) = (current.unwrap_or(u64::MAX), maximum.unwrap_or(ENOUGH).min(ENOUGH));
     let raise = || setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), maximum }).is_ok();
-    if current < wanted && raise() { wanted } else { current.min(1 << 20) }
+    let files = if current < wanted && raise() { wanted } else { current.min(1 << 20) };
+    grow_descriptor_table(files.min(ENOUGH));
+    files
+}
+
+/// Linux doubles the table as it fills, and each time a process with threads stops for tens of
+/// milliseconds. Opening one high descriptor grows it at once.
+fn grow_descriptor_table(files: u64) {
+    _ = fcntl_dupfd_cloexec(std::io::stderr(), files.saturating_sub(1) as i32);
 }
 
 #[cfg(test)]

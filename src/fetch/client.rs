@@ -16,7 +16,7 @@ use super::connection::Connection;
 use super::cookies::Cookies;
 use super::pool::Pool;
 use super::tls::Tls;
-use super::{ErrorCode, Failure, FetchOptions, Response};
+use super::{ErrorCode, Failure, FetchOptions, NextUse, Response};
 use crate::frontier::Lane;
 
 /// A body up to this size fits in the memory that every request has.
@@ -102,6 +102,7 @@ pub struct Request {
     /// The host's addresses that passed the guard. Empty behind a proxy, which resolves names.
     pub addresses: Vec<IpAddr>,
     pub lane: Lane,
+    pub next_use: NextUse,
     /// Headers for this host alone.
     pub secrets: HeaderMap,
 }
@@ -174,6 +175,6 @@ impl Client {
             return Err(Failure::new(ErrorCode::Connect, "the proxy asks for a valid login"));
         }
         network.cookies.store(head.url(), head.headers());
-        Ok(Response::new(self, head, connection, request.lane, large, started.elapsed()))
+        Ok(Response::new(self, head, connection, request, large, started.elapsed()))
     }
 }

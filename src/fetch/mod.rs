@@ -19,6 +19,7 @@ pub use failure::ErrorCode;
 pub(crate) use failure::Failure;
 pub(crate) use guard::{Guard, literal_addresses};
 pub use options::{FetchOptions, Secret};
+pub(crate) use pool::NextUse;
 pub use resolve::Resolver;
 pub(crate) use resolve::{has_route, system_resolver};
 pub(crate) use response::Response;

@@ -14,16 +14,22 @@ const SETTLING: Duration = Duration::from_millis(20);
 /// A connection is taken for abandoned once this many poolfuls of others have come back since.
 const ABANDONED: u64 = 64;
 
+/// When a connection's host may next be asked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NextUse {
+    AtOnce,
+    AfterDelay,
+}
+
 struct Idle {
     connection: Connection,
     turn: u64,
-    since: Instant,
 }
 
 /// Idle connections, at most one a lane, within a budget of memory and of descriptors.
 pub struct Pool {
     idle: HashMap<Lane, Idle>,
-    by_age: BTreeMap<u64, Lane>,
+    by_age: BTreeMap<u64, (Lane, Instant)>,
     turns: u64,
     bytes: u64,
     max_bytes: u64,
@@ -43,24 +49,24 @@ impl Pool {
         Some(idle.connection)
     }
 
-    pub fn put(&mut self, lane: Lane, connection: Connection) {
+    pub fn put(&mut self, lane: Lane, connection: Connection, next_use: NextUse) {
         let now = Instant::now();
         self.take(lane);
-        while let Some((_, &oldest)) = self.by_age.first_key_value()
-            && now - self.idle[&oldest].since > MAX_IDLE
+        while let Some((_, &(oldest, since))) = self.by_age.first_key_value()
+            && now - since > MAX_IDLE
         {
             self.take(oldest);
         }
         while !self.has_room_for(&connection)
-            && let Some(victim) = self.victim(now)
+            && let Some(victim) = self.victim(now, next_use)
         {
             self.take(victim);
         }
         self.turns += 1;
         if self.has_room_for(&connection) {
             self.bytes += connection.weight();
-            self.by_age.insert(self.turns, lane);
-            self.idle.insert(lane, Idle { connection, turn: self.turns, since: now });
+            self.by_age.insert(self.turns, (lane, now));
+            self.idle.insert(lane, Idle { connection, turn: self.turns });
         }
     }
 
@@ -69,12 +75,19 @@ impl Pool {
     }
 
     /// Hosts take turns, so the connection that will wait longest is the newest, unless it is so new
-    /// that its host's turn may not be over, or an old one has missed several rounds.
-    fn victim(&self, now: Instant) -> Option<Lane> {
-        let (&turn, &oldest) = self.by_age.first_key_value()?;
+    /// that its host's turn may not be over, or an old one has missed several rounds. `None` means
+    /// the newcomer.
+    fn victim(&self, now: Instant, newcomer: NextUse) -> Option<Lane> {
+        let (&turn, &(oldest, _)) = self.by_age.first_key_value()?;
         if self.turns - turn > ABANDONED * self.idle.len() as u64 {
             return Some(oldest);
+        } else if newcomer == NextUse::AfterDelay {
+            return None;
         }
-        self.by_age.values().rev().copied().find(|lane| now - self.idle[lane].since > SETTLING)
+        self.by_age
+            .values()
+            .rev()
+            .find(|&&(_, since)| now - since > SETTLING)
+            .map(|&(lane, _)| lane)
     }
 }

@@ -12,7 +12,7 @@ use url::Url;
 
 use super::connection::Connection;
 use super::failure::{is_abrupt_close, root_cause};
-use super::{Client, ErrorCode, Failure, SMALL_BODY};
+use super::{Client, ErrorCode, Failure, NextUse, Request, SMALL_BODY};
 use crate::frontier::Lane;
 
 /// A response whose body is still to be read. Dropping it early closes the connection.
@@ -22,6 +22,7 @@ pub struct Response<'a> {
     /// `None` once it is back in the pool.
     connection: Option<Connection>,
     lane: Lane,
+    next_use: NextUse,
     large: Option<OwnedSemaphorePermit>,
     declared_length: Option<u64>,
     received: u64,
@@ -34,12 +35,22 @@ impl<'a> Response<'a> {
         client: &'a Client,
         inner: reqwest::Response,
         connection: Connection,
-        lane: Lane,
+        &Request { lane, next_use, .. }: &Request,
         large: Option<OwnedSemaphorePermit>,
         waited: Duration,
     ) -> Self {
         let (connection, declared_length) = (Some(connection), inner.content_length());
-        Self { client, inner, connection, lane, large, declared_length, received: 0, waited }
+        Self {
+            client,
+            inner,
+            connection,
+            lane,
+            next_use,
+            large,
+            declared_length,
+            received: 0,
+            waited,
+        }
     }
 
     pub fn url(&self) -> &Url {
@@ -147,7 +158,7 @@ impl<'a> Response<'a> {
         };
         if let Some(mut connection) = self.connection.take().filter(|_| stays_open) {
             connection.largest_body = connection.largest_body.max(self.received);
-            self.client.pool.borrow_mut().put(self.lane, connection);
+            self.client.pool.borrow_mut().put(self.lane, connection, self.next_use);
         }
     }
 }

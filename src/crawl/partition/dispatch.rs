@@ -4,7 +4,7 @@ use super::Partition;
 use super::site::Reach;
 use crate::crawl::job::{Call, Job, Order, Task};
 use crate::crawl::{Error, Limiter};
-use crate::fetch::{ErrorCode, Failure, Request};
+use crate::fetch::{ErrorCode, Failure, NextUse, Request};
 use crate::frontier::{HostId, Work};
 use crate::link::{Parts, Reason, Role};
 use crate::output::Page;
@@ -125,7 +125,10 @@ impl Partition {
         let lane = self.frontier.start(id);
         let host = &self.frontier[id];
         let report_arrival = host.pace.concurrency > 1 && !host.pace.delay.is_zero();
-        let request = Request { url, addresses: host.site.addresses().to_vec(), lane, secrets };
+        let next_use =
+            if host.pace.delay.is_zero() { NextUse::AtOnce } else { NextUse::AfterDelay };
+        let addresses = host.site.addresses().to_vec();
+        let request = Request { url, addresses, lane, next_use, secrets };
         Ok(Call { host: id, request, report_arrival, fence: None })
     }
 

@@ -30,6 +30,9 @@ use crate::store;
 
 /// Name look-ups at once, over all threads. Each blocks a thread and opens a socket.
 const LOOKUPS: usize = 32;
+/// A thread finishes with this many ready sockets before it looks for more. Taking them all at once
+/// would make every response of a burst wait for the last, and send the next requests as a burst.
+const SOCKETS_A_ROUND: usize = 16;
 
 /// Dropping this abandons the jobs in flight.
 pub struct Workers {
@@ -80,11 +83,15 @@ impl Drop for Workers {
 }
 
 fn serve(rules: Arc<Rules>, events: Sender<Event>, mut jobs: UnboundedReceiver<Vec<Job>>) {
-    let runtime =
-        match Builder::new_current_thread().enable_all().build_local(LocalOptions::default()) {
-            Ok(runtime) => runtime,
-            Err(error) => return drop(events.send(Event::Fatal(Error::Thread(error)))),
-        };
+    let runtime = Builder::new_current_thread()
+        .enable_all()
+        .max_io_events_per_tick(SOCKETS_A_ROUND)
+        .event_interval(64 * SOCKETS_A_ROUND as u32)
+        .build_local(LocalOptions::default());
+    let runtime = match runtime {
+        Ok(runtime) => runtime,
+        Err(error) => return drop(events.send(Event::Fatal(Error::Thread(error)))),
+    };
     let worker = Rc::new(Worker {
         client: Client::new(Arc::clone(&rules.network)),
         link_cache: RefCell::new(LinkCache::new(rules.budget.link_cache_bytes)),
