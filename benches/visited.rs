@@ -151,27 +151,42 @@ fn fastbloom(urls: u64, rehash: bool) -> Outcome {
     )
 }
 
-/// Writes back every file under `path` and drops it from the page cache.
-fn evict(path: &Path) {
+fn for_each_file(path: &Path, visit: &impl Fn(fs::File)) {
     if let Ok(files) = fs::read_dir(path) {
-        files.for_each(|file| evict(&file.unwrap().path()));
+        files.for_each(|file| for_each_file(&file.unwrap().path(), visit));
     } else if let Ok(file) = fs::File::open(path) {
-        file.sync_data().unwrap();
-        #[cfg(target_os = "linux")]
-        rustix::fs::fadvise(&file, 0, None, rustix::fs::Advice::DontNeed).unwrap();
+        visit(file);
     }
 }
 
-/// The rate up to `urls`, then over twenty quarters of a second that each start with `dir` evicted.
+/// Brings every file under `dir` into the page cache.
+fn load(dir: &Path) {
+    for_each_file(dir, &|mut file| _ = std::io::copy(&mut file, &mut std::io::sink()).unwrap());
+}
+
+/// Writes back every file under `dir` and drops it from the page cache.
+fn evict(dir: &Path) {
+    for_each_file(dir, &|file| {
+        file.sync_data().unwrap();
+        #[cfg(target_os = "linux")]
+        rustix::fs::fadvise(&file, 0, None, rustix::fs::Advice::DontNeed).unwrap();
+    });
+}
+
+/// For a set that holds the first `urls`: the rate while it grows by a tenth or until time is up,
+/// then over twenty quarters of a second that each start with `dir` evicted.
 fn warm_then_cold(
     dir: &Path,
     urls: u64,
     limit: Duration,
     mut insert: impl FnMut(&[&str], &mut Vec<bool>),
 ) -> Outcome {
-    let mut links = Links::new(90);
-    let rate = links.feed(urls, limit, &mut insert).1;
-    let note = format!("reached {} URLs", links.distinct);
+    let mut links = Links { distinct: urls, ..Links::new(90) };
+    load(dir);
+    links.feed(u64::MAX, limit / 10, &mut insert);
+    let first = links.distinct;
+    let rate = links.feed(first + urls / 10, limit, &mut insert).1;
+    let note = format!("from {first} to {} URLs", links.distinct);
     let cold = (0..20).map(|_| {
         evict(dir);
         links.feed(u64::MAX, Duration::from_millis(250), &mut insert).1
@@ -179,16 +194,25 @@ fn warm_then_cold(
     Outcome { rate, cold_rate: Some(cold.sum::<f64>() / 20.0), note, ..Outcome::default() }
 }
 
-/// redb at its best: fingerprints for keys, and one transaction that is never committed.
+/// redb at its best: fingerprints for keys, and one transaction that is never committed. It is
+/// filled in the order of its keys, since filling it at random takes hours.
 fn redb(dir: &Path, urls: u64, limit: Duration) -> Outcome {
     let mut builder = redb::Database::builder();
     let database = builder.set_cache_size((128 * MIB - PROGRAM) as usize).create(dir.join("redb"));
     let transaction = database.as_ref().unwrap().begin_write().unwrap();
     let definition = redb::TableDefinition::<&[u8; 12], ()>::new("visited");
     let mut table = transaction.open_table(definition).unwrap();
-    warm_then_cold(dir, urls, limit, |batch, new| {
-        new.extend(batch.iter().map(|url| {
-            let key = Fingerprint::of(1, url.as_bytes()).to_bytes();
+    let key = |url: &str| Fingerprint::of(1, url.as_bytes()).to_bytes();
+    let (mut links, mut keys) = (Links::new(0), Vec::new());
+    while links.distinct < urls {
+        keys.extend(links.next_batch().0.into_iter().map(key));
+    }
+    keys.sort_unstable();
+    keys.into_iter().for_each(|key| assert!(table.insert(&key, ()).unwrap().is_none()));
+    // The sorted keys are not part of its peak.
+    _ = fs::write("/proc/self/clear_refs", "5");
+    warm_then_cold(dir, links.distinct, limit, |batch, new| {
+        new.extend(batch.iter().map(|url| key(url)).map(|key| {
             let absent = table.get(&key).unwrap().is_none();
             absent && table.insert(&key, ()).unwrap().is_none()
         }));
@@ -230,9 +254,10 @@ fn contend(name: &str, urls: u64, limit: Duration) -> Outcome {
         }
         "VisitedSet, 128 MiB" => {
             let mut set = set(128 * MIB);
-            warm_then_cold(dir.path(), urls, Duration::MAX, |batch, new| {
-                set.insert_batch(batch, new).unwrap()
-            })
+            let mut insert = |batch: &[&str], new: &mut _| set.insert_batch(batch, new).unwrap();
+            let mut links = Links::new(0);
+            links.feed(urls, Duration::MAX, &mut insert);
+            warm_then_cold(dir.path(), links.distinct, limit, insert)
         }
         "redb, 128 MiB" => redb(dir.path(), urls, limit),
         "VisitedSet, 256 MiB" => {

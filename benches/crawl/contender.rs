@@ -111,6 +111,8 @@ impl Contender {
     /// Runs it in `dir`. Its exit status says little; the server's count says whether it did the job.
     pub fn measure(&self, dir: &Path) -> Cost {
         fs::create_dir_all(dir).unwrap();
+        // What the last contender wrote and deleted would otherwise be paid for by this one.
+        rustix::fs::sync();
         let started = Instant::now();
         Command::new("time")
             .args(["-f", "%U %S %M", "-o", "usage.txt"])

@@ -36,6 +36,8 @@ fn main() -> ExitCode {
             .status();
         return u8::from(!status.expect("cannot run unshare").success()).into();
     }
+    // Otherwise the server stops, in the first contender's time, whenever its descriptor table doubles.
+    _ = rustix::io::fcntl_dupfd_cloexec(std::io::stderr(), 8000);
     let names = if names.is_empty() { speed::SCENARIOS.map(String::from).into() } else { names };
     let mut all_sound = true;
     for name in &names {

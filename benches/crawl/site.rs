@@ -44,6 +44,7 @@ impl Site {
     /// Serves `root` with nginx, and writes `seeds.txt` into `dir`.
     pub fn files(root: &Path, dir: &Path) -> Self {
         assert!(root.is_dir(), "{} is not installed", root.display());
+        load_into_cache(root);
         let (here, root) = (dir.display(), root.display());
         let temp_paths = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
             .map(|kind| format!("{kind}_temp_path {here};"))
@@ -85,6 +86,14 @@ impl Site {
             }
             Self::Files(nginx) => nginx.take_coverage(),
         }
+    }
+}
+
+/// Spares the first contender the wait for the disk.
+fn load_into_cache(path: &Path) {
+    match fs::read_dir(path) {
+        Ok(files) => files.for_each(|file| load_into_cache(&file.unwrap().path())),
+        Err(_) => _ = fs::read(path),
     }
 }
 

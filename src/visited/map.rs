@@ -83,8 +83,8 @@ impl VisitedMap {
             filter: BloomFilter::new(shape),
             filter_capacity,
             // The filter starts lazy, for the sake of small crawls, and moves to huge pages once
-            // most of its pages are touched anyway.
-            rebuild_at: (shape.bytes() / PAGE as u64 + 1).min(filter_capacity),
+            // faulting in small ones has cost about as much.
+            rebuild_at: (shape.bytes() / PAGE as u64 / 4 + 1).min(filter_capacity),
             cache: None,
             store: Store::new(dir.to_owned(), durability, budget.buffer_bytes),
             len: 0,

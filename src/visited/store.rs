@@ -18,8 +18,8 @@ pub const MAX_RUNS: usize = 24;
 pub const MAX_MERGES: usize = 2;
 /// Reads that average longer than this are coming from the disk and not from the page cache.
 const SLOW_READ: Duration = Duration::from_micros(4);
-/// Merging this many entries costs a good deal less than one read.
-const ENTRIES_A_READ: u64 = 4;
+/// Merging this many entries costs less than one read.
+const ENTRIES_A_READ: u64 = 16;
 
 pub struct Store {
     dir: PathBuf,
