@@ -1,6 +1,7 @@
 //! The programs that are measured, and the measuring.
 
 use std::ffi::OsString;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
 use std::time::Instant;
@@ -23,6 +24,18 @@ pub struct Cost {
     pub wall: f64,
     pub cpu: f64,
     pub peak_mib: f64,
+    pub succeeded: bool,
+}
+
+/// One item for each time that a contender is to run.
+pub fn runs() -> Range<u32> {
+    0..env::var("RUNS").map_or(3, |runs| runs.parse().expect("RUNS is a number"))
+}
+
+pub fn median(figures: impl Iterator<Item = f64>) -> f64 {
+    let mut figures: Vec<f64> = figures.collect();
+    figures.sort_by(f64::total_cmp);
+    figures[figures.len() / 2]
 }
 
 pub fn is_wanted(name: &str) -> bool {
@@ -32,6 +45,13 @@ pub fn is_wanted(name: &str) -> bool {
 pub fn work_dir() -> tempfile::TempDir {
     let parent = env::var_os("WORK").map_or(env!("CARGO_TARGET_TMPDIR").into(), PathBuf::from);
     tempfile::tempdir_in(parent).expect("cannot create a directory to work in")
+}
+
+/// Removes a [`work_dir`], unless `KEEP` is set.
+pub fn finish_with(work: tempfile::TempDir) {
+    if env::var_os("KEEP").is_some() {
+        println!("  kept in {}", work.keep().display());
+    }
 }
 
 /// Builds the driver, which needs the network, and returns its path.
@@ -108,13 +128,13 @@ impl Contender {
         scrapy
     }
 
-    /// Runs it in `dir`. Its exit status says little; the server's count says whether it did the job.
+    /// Runs it in `dir`. Whether a crawler did the job is for the server's count to say.
     pub fn measure(&self, dir: &Path) -> Cost {
         fs::create_dir_all(dir).unwrap();
         // What the last contender wrote and deleted would otherwise be paid for by this one.
         rustix::fs::sync();
         let started = Instant::now();
-        Command::new("time")
+        let status = Command::new("time")
             .args(["-f", "%U %S %M", "-o", "usage.txt"])
             .arg(&self.program)
             .args(&self.args)
@@ -131,6 +151,6 @@ impl Contender {
         let [user, system, peak_kib] = numbers.collect::<Vec<f64>>()[..] else {
             panic!("time said {usage}")
         };
-        Cost { wall, cpu: user + system, peak_mib: peak_kib / 1024.0 }
+        Cost { wall, cpu: user + system, peak_mib: peak_kib / 1024.0, succeeded: status.success() }
     }
 }

@@ -11,8 +11,9 @@
 //! | `ONLY` | the contenders to run, by name |
 //! | `BLOOMCRAWL`, `SPIDER` | the binaries to measure, in place of building them |
 //! | `WORK` | where crawls are written |
-//! | `KEEP` | if set, a memory scenario leaves its crawl there |
+//! | `KEEP` | if set, a memory or commands scenario leaves its crawl there |
 
+mod commands;
 mod contender;
 mod memory;
 mod site;
@@ -41,12 +42,10 @@ fn main() -> ExitCode {
     let names = if names.is_empty() { speed::SCENARIOS.map(String::from).into() } else { names };
     let mut all_sound = true;
     for name in &names {
-        let Some(sound) = speed::run(name).or_else(|| memory::run(name)) else {
-            eprintln!(
-                "no scenario {name}; there are {:?} and {:?}",
-                speed::SCENARIOS,
-                memory::SCENARIOS
-            );
+        let kinds = [speed::run, memory::run, commands::run];
+        let Some(sound) = kinds.iter().find_map(|run| run(name)) else {
+            let known = [&speed::SCENARIOS[..], &memory::SCENARIOS, &commands::SCENARIOS].concat();
+            eprintln!("no scenario {name}; there are {}", known.join(", "));
             return ExitCode::FAILURE;
         };
         all_sound &= sound;

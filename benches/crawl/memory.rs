@@ -7,7 +7,7 @@ use std::path::Path;
 use bloomcrawl::crawl::read_stats;
 use bloomcrawl::practice::PracticeOptions;
 
-use crate::contender::{Contender, work_dir};
+use crate::contender::{Contender, finish_with, work_dir};
 use crate::site::Site;
 
 pub const SCENARIOS: [&str; 7] =
@@ -60,9 +60,7 @@ pub fn run(name: &str) -> Option<bool> {
         eprint!("{}", fs::read_to_string(dir.join("stderr.txt")).unwrap());
     }
     time_reopening(&dir);
-    if std::env::var_os("KEEP").is_some() {
-        println!("  kept in {}", work.keep().display());
-    }
+    finish_with(work);
     Some(is_sound)
 }
 

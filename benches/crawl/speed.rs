@@ -1,13 +1,13 @@
 //! The same job for bloomcrawl and its peers, in turn.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
-use std::{env, fs};
 
 use bloomcrawl::practice::PracticeOptions;
 
-use crate::contender::{Contender, Cost, is_wanted, work_dir};
+use crate::contender::{self, Contender, Cost, is_wanted, median, work_dir};
 use crate::site::{Coverage, Site};
 
 pub const SCENARIOS: [&str; 10] = [
@@ -98,7 +98,7 @@ struct Run {
 fn race(scenario: &str, mut site: Site, mut contenders: Vec<Contender>, dir: &Path) -> bool {
     contenders.retain(|contender| is_wanted(contender.name));
     let mut runs: Vec<Vec<Run>> = contenders.iter().map(|_| Vec::new()).collect();
-    for _ in 0..env::var("RUNS").map_or(3, |runs| runs.parse().expect("RUNS is a number")) {
+    for _ in contender::runs() {
         for (contender, runs) in contenders.iter().zip(&mut runs) {
             let run_dir = dir.join("run");
             let cost = contender.measure(&run_dir);
@@ -115,11 +115,7 @@ fn race(scenario: &str, mut site: Site, mut contenders: Vec<Contender>, dir: &Pa
     let mut first = None;
     let mut is_sound = true;
     for (Contender { name, .. }, runs) in contenders.iter().zip(&runs) {
-        let median = |figure: fn(&Run) -> f64| {
-            let mut figures: Vec<f64> = runs.iter().map(figure).collect();
-            figures.sort_by(f64::total_cmp);
-            figures[figures.len() / 2]
-        };
+        let median = |figure: fn(&Run) -> f64| median(runs.iter().map(figure));
         let (wall, cpu, peak) =
             (median(|r| r.cost.wall), median(|r| r.cost.cpu), median(|r| r.cost.peak_mib));
         let worst =
