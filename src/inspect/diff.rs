@@ -3,30 +3,55 @@
 use std::io;
 use std::path::Path;
 
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use url::Url;
 
 use super::listing::cause;
 use super::urls::Urls;
 use super::version::{Change, Difference, Version};
 use super::{Error, StoredCrawl};
 use crate::crawl::Status;
-use crate::link::Identity;
+use crate::link::{Identity, Parts};
 use crate::sets::{Partitioned, Sorter};
 use crate::store::State;
 use crate::visited::{VisitedOptions, VisitedSet};
 
 /// What one of the crawls knows of an identity.
 #[derive(Serialize, Deserialize)]
-enum Sighting {
+enum Sighting<'a> {
     /// With its place in the order of fetching.
-    Old(u64, Version),
-    New(Version),
+    Old(u64, #[serde(borrow)] Version<'a>),
+    New(Version<'a>),
     /// The newer crawl saw it and did not fetch it, for the reason with this code.
-    Unfetched(String),
+    Unfetched {
+        #[serde(skip)]
+        url: &'a str,
+        reason: &'a str,
+    },
     /// The newer crawl fetched it for its status only.
-    Unread,
+    Unread {
+        #[serde(skip)]
+        url: &'a str,
+    },
+}
+
+struct Sightings {
+    identity: Identity,
+    by_identity: Partitioned,
+    key: Vec<u8>,
+    value: Vec<u8>,
+}
+
+impl Sightings {
+    fn push(&mut self, sighting: &Sighting<'_>) -> Result<(), Error> {
+        let url = match sighting {
+            Sighting::Old(_, version) | Sighting::New(version) => &*version.url,
+            Sighting::Unfetched { url, .. } | Sighting::Unread { url } => url,
+        };
+        self.identity.write_stored(Parts::of(url), &mut self.key);
+        self.value.clear();
+        encode(sighting, &mut self.value);
+        Ok(self.by_identity.push(&self.key, &self.value)?)
+    }
 }
 
 /// Compares two crawls in three sorted passes: by identity, along the older crawl's links, and by URL.
@@ -60,48 +85,52 @@ impl StoredCrawl {
             differences: Sorter::new(share, temp_dir),
             unchanged: 0,
         };
-        let mut sightings = Partitioned::new(5 * share, temp_dir);
-        let mut push = |url: &str, sighting: &Sighting| {
-            Ok(sightings.push(&identity_of(&comparison.identity, url), &encode(&[], sighting))?)
+        let mut sightings = Sightings {
+            identity: comparison.identity.clone(),
+            by_identity: Partitioned::new(5 * share, temp_dir),
+            key: Vec::new(),
+            value: Vec::new(),
         };
-        self.old_sightings(&mut push)?;
-        newer.new_sightings(&mut push)?;
-        sightings.for_each_group(|identity, values| comparison.compare(identity, values))?;
+        self.old_sightings(&mut sightings)?;
+        newer.new_sightings(&mut sightings)?;
+        sightings
+            .by_identity
+            .for_each_group(|identity, values| comparison.compare(identity, values))?;
         let (differences, unchanged) = comparison.finish(self.blind_spot(newer))?;
-        differences.for_each(|record| Ok::<_, Error>(take(decode(record)?)?))?;
+        differences.for_each(|record| {
+            let json = &record[memchr::memrchr(0, record).map_or(0, |nul| nul + 1)..];
+            Ok::<_, Error>(take(serde_json::from_slice(json).map_err(io::Error::from)?)?)
+        })?;
         Ok(unchanged)
     }
 
-    fn old_sightings(
-        &self,
-        push: &mut impl FnMut(&str, &Sighting) -> Result<(), Error>,
-    ) -> Result<(), Error> {
+    fn old_sightings(&self, sightings: &mut Sightings) -> Result<(), Error> {
         let mut place = 0;
         self.for_each_record(|line| {
             place += 1;
-            let version: Version = line.parse()?;
-            push(&version.url.clone(), &Sighting::Old(place, version))
+            sightings.push(&Sighting::Old(place, line.parse()?))
         })
     }
 
-    fn new_sightings(
-        &self,
-        push: &mut impl FnMut(&str, &Sighting) -> Result<(), Error>,
-    ) -> Result<(), Error> {
+    fn new_sightings(&self, sightings: &mut Sightings) -> Result<(), Error> {
         self.for_each_record(|line| {
-            let version = Version { referrer: None, ..line.parse()? };
-            push(&version.url.clone(), &Sighting::New(version))
+            sightings.push(&Sighting::New(Version { referrer: None, ..line.parse()? }))
         })?;
         for part in &self.parts {
             let mut urls = Urls::open(part)?;
             for number in 0..urls.count {
                 let slot = urls.slot(number)?;
-                let sighting = match slot.state {
-                    State::Fetched | State::Failed => continue,
-                    State::Checked => Sighting::Unread,
-                    state => Sighting::Unfetched(cause(state, "").map_or("queued", |c| c.0).into()),
-                };
-                push(urls.register.entry(slot)?.url, &sighting)?;
+                if matches!(slot.state, State::Fetched | State::Failed) {
+                    continue;
+                }
+                let url = urls.register.entry(slot)?.url;
+                sightings.push(&match slot.state {
+                    State::Checked => Sighting::Unread { url },
+                    state => Sighting::Unfetched {
+                        url,
+                        reason: cause(state, "").map_or("queued", |c| c.0),
+                    },
+                })?;
             }
         }
         Ok(())
@@ -131,8 +160,8 @@ impl Comparison {
             match decode(sighting)? {
                 Sighting::Old(place, version) => _ = old.get_or_insert((place, version)),
                 Sighting::New(version) => _ = new.get_or_insert(version),
-                Sighting::Unfetched(reason) => unfetched = Some(reason),
-                Sighting::Unread => is_unread = true,
+                Sighting::Unfetched { reason, .. } => unfetched = Some(reason),
+                Sighting::Unread { .. } => is_unread = true,
             }
         }
         let Some((place, old)) = old else {
@@ -144,11 +173,12 @@ impl Comparison {
                 (Difference::between(old, new), is_unread)
             }
             (None, Some(reason)) => {
-                (Some(Difference::missed(old, Change::Unchecked, &reason)), true)
+                (Some(Difference::missed(old, Change::Unchecked, reason)), true)
             }
             (None, None) => {
-                let order = format!("{:08x}{place:016x}", old.depth);
-                return Ok(self.missing.push(&encode(order.as_bytes(), &old))?);
+                let mut record = [u64::from(old.depth), place].map(u64::to_be_bytes).concat();
+                encode(&old, &mut record);
+                return Ok(self.missing.push(&record)?);
             }
         };
         if is_unread {
@@ -161,7 +191,7 @@ impl Comparison {
     /// A missing URL is gone only if the page that used to lead to it was read, or is gone too.
     fn finish(mut self, blind_spot: Option<&str>) -> Result<(Sorter, u64), Error> {
         self.missing.for_each(|record| {
-            let old: Version = decode(record)?;
+            let old: Version<'_> = decode(&record[size_of::<[u64; 2]>()..])?;
             let doubt = match (blind_spot, &old.referrer) {
                 (Some(reason), _) => Some(reason),
                 (None, None) => Some("not_a_seed"),
@@ -185,28 +215,24 @@ impl Comparison {
 
 fn identity_of(identity: &Identity, url: &str) -> Vec<u8> {
     let mut bytes = Vec::with_capacity(url.len());
-    match Url::parse(url) {
-        Ok(url) => identity.write(&url, &mut bytes),
-        Err(_) => bytes.extend(url.as_bytes()),
-    }
+    identity.write_stored(Parts::of(url), &mut bytes);
     bytes
 }
 
+/// The record is what it sorts by, a NUL, and JSON.
 fn note(differences: &mut Sorter, difference: &Difference) -> Result<(), Error> {
-    let order = format!("{}{}", difference.change as u8, difference.url);
-    Ok(differences.push(&encode(order.as_bytes(), difference))?)
-}
-
-/// A record that sorts by `order`.
-fn encode(order: &[u8], value: &impl Serialize) -> Vec<u8> {
-    let mut record = Vec::with_capacity(order.len() + 512);
-    record.extend(order);
+    let mut record = Vec::with_capacity(2 * difference.url.len() + 128);
+    record.push(difference.change as u8);
+    record.extend(difference.url.as_bytes());
     record.push(0);
-    serde_json::to_writer(&mut record, value).expect("it is plain data");
-    record
+    serde_json::to_writer(&mut record, difference).expect("it is plain data");
+    Ok(differences.push(&record)?)
 }
 
-fn decode<T: DeserializeOwned>(record: &[u8]) -> io::Result<T> {
-    let start = memchr::memrchr(0, record).map_or(0, |nul| nul + 1);
-    Ok(serde_json::from_slice(&record[start..])?)
+fn encode(value: &impl Serialize, out: &mut Vec<u8>) {
+    postcard::to_io(value, out).expect("it is plain data");
+}
+
+fn decode<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> io::Result<T> {
+    postcard::from_bytes(bytes).map_err(io::Error::other)
 }

@@ -2,30 +2,24 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::listing::Text;
 use crate::fetch::ErrorCode;
 
 /// The keys of a page record that a comparison needs.
-#[derive(Debug, Default, Serialize, Deserialize)]
-pub(super) struct Version {
-    pub url: String,
+#[derive(Serialize, Deserialize)]
+pub(super) struct Version<'a> {
+    #[serde(borrow)]
+    pub url: Text<'a>,
     pub depth: u32,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub referrer: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    pub referrer: Option<Text<'a>>,
     pub status: Option<u16>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<ErrorCode>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub redirect_to: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub content_hash: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub etag: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub last_modified: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    pub redirect_to: Option<Text<'a>>,
+    pub content_hash: Option<Text<'a>>,
+    pub etag: Option<Text<'a>>,
+    pub last_modified: Option<Text<'a>>,
     pub bytes: Option<u64>,
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[serde(default)]
     pub truncated: bool,
 }
 
@@ -82,7 +76,7 @@ pub struct Difference {
     pub reason: Option<String>,
 }
 
-impl Version {
+impl Version<'_> {
     fn reply(&self) -> Reply {
         Reply { status: self.status, error: self.error.filter(|code| code.is_failure()) }
     }
@@ -125,28 +119,40 @@ impl Version {
 }
 
 impl Difference {
-    pub(super) fn added(new: Version) -> Self {
-        Self { change: Change::New, old: None, new: Some(new.reply()), reason: None, url: new.url }
+    pub(super) fn added(new: Version<'_>) -> Self {
+        Self {
+            change: Change::New,
+            old: None,
+            new: Some(new.reply()),
+            reason: None,
+            url: new.url.to_owned(),
+        }
     }
 
     /// For a URL of which the newer crawl has no record.
-    pub(super) fn missed(old: Version, change: Change, reason: &str) -> Self {
+    pub(super) fn missed(old: Version<'_>, change: Change, reason: &str) -> Self {
         Self {
             change,
             old: Some(old.reply()),
             new: None,
             reason: Some(reason.into()),
-            url: old.url,
+            url: old.url.to_owned(),
         }
     }
 
-    pub(super) fn between(old: Version, new: Version) -> Option<Self> {
+    pub(super) fn between(old: Version<'_>, new: Version<'_>) -> Option<Self> {
         let (change, reason) = match () {
             () if old.reply() == new.reply() => (Change::Content, Some(old.edit(&new)?.into())),
             () if old.works() && new.is_removed() => (Change::Gone, None),
             () => (Change::Status, None),
         };
-        Some(Self { change, old: Some(old.reply()), new: Some(new.reply()), reason, url: new.url })
+        Some(Self {
+            change,
+            old: Some(old.reply()),
+            new: Some(new.reply()),
+            reason,
+            url: new.url.to_owned(),
+        })
     }
 }
 
@@ -159,8 +165,10 @@ mod tests {
     fn edit(old: Value, new: Value) -> Option<&'static str> {
         let [old, new] = [old, new].map(|mut keys| {
             (keys["url"], keys["depth"], keys["status"]) = (json!(""), json!(0), json!(200));
-            serde_json::from_value::<Version>(keys).unwrap()
+            keys.to_string()
         });
+        let [old, new] =
+            [&old, &new].map(|text| serde_json::from_str::<Version<'_>>(text).unwrap());
         old.edit(&new)
     }
 

@@ -1,5 +1,7 @@
 use url::Url;
 
+use super::Parts;
+
 /// Decides when two spellings are one page.
 ///
 /// A URL's identity is its serialization without user name, password, fragment and ignored
@@ -21,9 +23,24 @@ impl Identity {
         out.clear();
         out.extend_from_slice(url[..url::Position::BeforeUsername].as_bytes());
         out.extend_from_slice(url[url::Position::BeforeHost..url::Position::BeforePath].as_bytes());
-        normalize_escapes(url.path().as_bytes(), out);
+        self.append(&url[url::Position::BeforePath..url::Position::AfterQuery], out);
+    }
+
+    /// The same for a URL in the form that the crawler stores, which needs no parsing.
+    pub(crate) fn write_stored(&self, url: Parts<'_>, out: &mut Vec<u8>) {
+        out.clear();
+        out.extend_from_slice(url.origin().as_bytes());
+        self.append(url.path_and_query, out);
+    }
+
+    fn append(&self, path_and_query: &str, out: &mut Vec<u8>) {
+        let (path, query) = match path_and_query.split_once('?') {
+            Some((path, query)) => (path, Some(query)),
+            None => (path_and_query, None),
+        };
+        normalize_escapes(path.as_bytes(), out);
         let mut separator = b'?';
-        for parameter in url.query().into_iter().flat_map(|query| query.split('&')) {
+        for parameter in query.into_iter().flat_map(|query| query.split('&')) {
             let start = out.len();
             out.push(separator);
             normalize_escapes(parameter.as_bytes(), out);
@@ -76,12 +93,15 @@ fn glob(pattern: &[u8], text: &[u8]) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::link::ScopeOptions;
+    use crate::link::{ScopeOptions, crawlable};
 
     fn identity(path: &str) -> String {
         let url = Url::parse("http://user:pw@example.com").unwrap().join(path).unwrap();
-        let mut out = Vec::new();
-        Identity::new(&ScopeOptions::default().ignore_params).write(&url, &mut out);
+        let identity = Identity::new(&ScopeOptions::default().ignore_params);
+        let (mut out, mut stored) = (Vec::new(), Vec::new());
+        identity.write(&url, &mut out);
+        identity.write_stored(Parts::of(crawlable(url).unwrap().as_str()), &mut stored);
+        assert_eq!(out, stored, "{path}");
         String::from_utf8(out).unwrap()
     }
 

@@ -10,6 +10,6 @@ mod scope;
 pub use identity::Identity;
 pub use options::{ScopeOptions, StayIn};
 pub(crate) use parts::{Parts, crawlable, join};
-pub(crate) use plain::PlainBase;
+pub(crate) use plain::{PlainBase, as_stored};
 pub use reason::Reason;
 pub(crate) use scope::{Discovery, Role, Scope, Via};

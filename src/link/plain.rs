@@ -5,6 +5,8 @@ use std::net::Ipv4Addr;
 
 use url::{Position, Url};
 
+use super::Parts;
+
 /// A base URL whose directory needs no normalising.
 pub struct PlainBase<'a> {
     /// Up to the last slash of the path.
@@ -38,14 +40,10 @@ impl<'a> PlainBase<'a> {
 
     /// The part of the result that is known to be plain, and the path that follows it.
     fn split<'b>(&'b self, reference: &'b [u8]) -> Option<(&'b [u8], &'b [u8])> {
-        for (scheme, default_port) in [(&b"https://"[..], "443"), (b"http://", "80")] {
-            if let Some(rest) = reference.strip_prefix(scheme) {
-                let authority = str::from_utf8(&rest[..memchr::memchr(b'/', rest)?]).ok()?;
-                return is_plain_authority(authority, default_port)
-                    .then(|| reference.split_at(scheme.len() + authority.len()));
-            }
-        }
         match reference {
+            [b'h', b't', b't', b'p', b':', ..] | [b'h', b't', b't', b'p', b's', b':', ..] => {
+                split_plain_origin(reference)
+            }
             [] | [b'/', b'/', ..] => None,
             [b'/', ..] => Some((&self.directory[..self.origin_len], reference)),
             _ => {
@@ -60,6 +58,27 @@ impl<'a> PlainBase<'a> {
             }
         }
     }
+}
+
+/// The pieces of `url`, if it is plainly in the form that the crawler stores.
+pub fn as_stored(url: &[u8]) -> Option<Parts<'_>> {
+    let (_, rest) = split_plain_origin(url)?;
+    let (path, query) = rest.split_at(memchr::memchr(b'?', rest).unwrap_or(rest.len()));
+    let stays_in_query =
+        |byte: &u8| matches!(byte, b'!' | b'$'..=b'&' | b'('..=b';' | b'=' | b'?'..=b'~');
+    let is_plain = is_plain_path(path) && query.iter().all(stays_in_query);
+    is_plain.then(|| str::from_utf8(url).ok().map(Parts::of))?
+}
+
+/// An absolute URL's origin, if that is plain, and the rest, which begins with a slash.
+fn split_plain_origin(url: &[u8]) -> Option<(&[u8], &[u8])> {
+    let (rest, default_port) = match url.strip_prefix(b"https://") {
+        Some(rest) => (rest, "443"),
+        None => (url.strip_prefix(b"http://")?, "80"),
+    };
+    let (authority, path) = rest.split_at(memchr::memchr(b'/', rest)?);
+    is_plain_authority(str::from_utf8(authority).ok()?, default_port)
+        .then(|| url.split_at(url.len() - path.len()))
 }
 
 /// Nothing to escape or unescape, no query or scheme, and no segment that is empty or may be `..`.
@@ -96,6 +115,7 @@ fn is_plain_authority(authority: &str, default_port: &str) -> bool {
     let last_label = host.as_bytes().rsplit(|&byte| byte == b'.').next().unwrap_or_default();
     if last_label.first().is_some_and(u8::is_ascii_lowercase) {
         host.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'.'))
+            && !host.starts_with('.')
             && !host.contains("xn--")
     } else {
         host.parse::<Ipv4Addr>().is_ok()
@@ -109,6 +129,10 @@ mod tests {
 
     /// Checks `reference` against the parser. Returns whether it was plain.
     fn check(base: &Url, reference: &str) -> bool {
+        if as_stored(reference.as_bytes()).is_some() {
+            let typed = crate::seeds::parse_url(reference).ok().and_then(crawlable);
+            assert_eq!(typed.as_ref().map(Url::as_str), Some(reference));
+        }
         let (mut joined, mut identity) = (Vec::new(), Vec::new());
         if !PlainBase::of(base).is_some_and(|base| base.join(reference.as_bytes(), &mut joined)) {
             return false;
@@ -139,13 +163,20 @@ mod tests {
         for base in bases.split(' ').map(|base| Url::parse(base).unwrap()) {
             plain += sequences(&pieces, 4).filter(|reference| check(&base, reference)).count();
             for byte in '\0'..='\u{100}' {
-                for place in ["_", "x_", "_x", "/x_y/", "http://a_b/", "http://_/", "http://a:_1/"]
-                {
+                let places =
+                    "_ x_ _x /x_y/ http://a_b/ http://_/ http://a:_1/ http://a/_ http://a/?_";
+                for place in places.split(' ') {
                     check(&base, &place.replace('_', &byte.to_string()));
                 }
             }
         }
         assert!(plain > 1000, "{plain}");
+    }
+
+    #[test]
+    fn a_query_does_not_need_the_parser() {
+        let url = as_stored(b"https://a.example/x?q=%c3%a9&to=/y?[]").unwrap();
+        assert_eq!((url.authority, url.path()), ("a.example", "/x"));
     }
 
     #[test]

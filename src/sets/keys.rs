@@ -5,7 +5,7 @@
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::num::NonZeroUsize;
 
-use crate::link::{Identity, ScopeOptions};
+use crate::link::{self, Identity, ScopeOptions};
 use crate::seeds::{self, BadSeed};
 
 /// What is compared.
@@ -75,6 +75,10 @@ impl Parser {
     }
 
     fn parse_url(&mut self, text: &[u8]) -> Result<Key<'_>, BadKey> {
+        if let Some(url) = link::as_stored(text) {
+            self.identity.write_stored(url, &mut self.scratch);
+            return Ok(Key::Bytes(&self.scratch));
+        }
         let text = str::from_utf8(text).map_err(|_| BadSeed::Encoding)?.trim();
         if memchr::memchr3(b' ', b'\t', b'\r', text.as_bytes()).is_some() {
             return Err(BadSeed::InnerSpace.into());
