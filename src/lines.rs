@@ -78,8 +78,7 @@ impl Reader {
     pub fn open(path: &Path) -> io::Result<Self> {
         let name = path.display().to_string();
         let file = File::open(path).map_err(|error| named(&name, &error))?;
-        crate::disk::will_read_in_order(&file);
-        Self::new(name, file)
+        Self::new(name, crate::disk::read_once(file))
     }
 
     pub fn stdin() -> io::Result<Self> {

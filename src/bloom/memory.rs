@@ -24,12 +24,13 @@ impl<T: Pod> Zeroed<T> {
         Self { pages, item: PhantomData }
     }
 
-    /// For an array that will be used all over: asks for huge pages, which spare the TLB.
+    /// For an array that will be used all over: takes it now, in huge pages, which spare the TLB.
     pub fn dense(len: usize) -> Self {
-        let mut array = Self::lazy(len);
+        let array = Self::lazy(len);
         array.prefer_huge_pages();
-        // Linux splits a huge page that is read before it is written.
-        array.pages.iter_mut().step_by(2 << 20).for_each(|byte| *byte = 0);
+        // A page that is read before it is written faults twice, and interrupts every other thread.
+        #[cfg(target_os = "linux")]
+        let _ = array.pages.advise(memmap2::Advice::PopulateWrite);
         array
     }
 

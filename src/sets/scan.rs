@@ -43,7 +43,7 @@ pub(super) struct Batch {
 
 impl Batch {
     /// Each key that is not in `numbers`, after a position that grows through the inputs.
-    pub fn keys(&self) -> impl Iterator<Item = (u64, &[u8])> {
+    pub fn keys(&self) -> impl Iterator<Item = (u64, &[u8])> + Clone {
         let mut start = 0;
         self.ends.iter().enumerate().map(move |(index, &end)| {
             let key = &self.bytes[std::mem::replace(&mut start, end)..end];

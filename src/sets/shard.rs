@@ -89,7 +89,7 @@ fn write(
     filter: &mut Option<BloomFilter>,
 ) -> Result<(), Error> {
     if let Some(shape) = rules.filter {
-        let filter = filter.get_or_insert_with(|| BloomFilter::new(shape));
+        let filter = filter.get_or_insert_with(|| BloomFilter::preallocated(shape));
         let hashes = rules.layout.records(block).map(|record| record.hashed(rules.seed).0);
         let mut hashes = hashes.map(filter_hash).peekable();
         let mut group = Vec::new();

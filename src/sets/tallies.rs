@@ -82,24 +82,25 @@ impl<'a> Tallies<'a> {
     /// Hands each shard its records, under one lock.
     fn deal<'k>(
         &self,
-        records: impl Iterator<Item = Record<'k>>,
+        records: impl Iterator<Item = Record<'k>> + Clone,
         give: impl Fn(&mut Shard, &mut [Hashed<'k>]) -> Result<(), Error>,
     ) -> Result<(), Error> {
-        let records: Vec<_> = records.map(|record| record.hashed(self.rules.seed)).collect();
-        let shard_of = |record: &Hashed| scale(record.0, self.shards.len());
+        let hashes: Vec<_> =
+            records.clone().map(|record| record.hashed(self.rules.seed).0).collect();
+        let shard_of = |hash: u64| scale(hash, self.shards.len());
         let mut places = vec![0; self.shards.len()];
-        records.iter().for_each(|record| places[shard_of(record)] += 1);
+        hashes.iter().for_each(|&hash| places[shard_of(hash)] += 1);
         places.iter_mut().fold(0, |start, place| start + std::mem::replace(place, start));
-        let mut dealt = vec![Hashed::default(); records.len()];
-        for record in &records {
-            let place = &mut places[shard_of(record)];
-            dealt[*place] = *record;
+        let mut dealt = vec![Hashed::default(); hashes.len()];
+        for (&hash, record) in hashes.iter().zip(records) {
+            let place = &mut places[shard_of(hash)];
+            dealt[*place] = Hashed(hash, record);
             *place += 1;
         }
         // A shard that is being written to the disk is left for last.
         let mut busy = Vec::new();
-        for group in dealt.chunk_by_mut(|one, other| shard_of(one) == shard_of(other)) {
-            let shard = &self.shards[shard_of(&group[0])];
+        for group in dealt.chunk_by_mut(|one, other| shard_of(one.0) == shard_of(other.0)) {
+            let shard = &self.shards[shard_of(group[0].0)];
             match shard.try_lock() {
                 Ok(mut shard) => give(&mut shard, group)?,
                 Err(_) => busy.push((shard, group)),
@@ -193,8 +194,10 @@ impl<'a> Summer<'a> {
         while chain.pop(&mut self.block)? {
             let mut records = layout.records(&self.block).peekable();
             while records.peek().is_some() {
-                let group = records.by_ref().take(READ_BACK_RECORDS);
-                parts.deal(group, |shard, records| shard.add(&parts.rules, records))?;
+                let group: Vec<_> = records.by_ref().take(READ_BACK_RECORDS).collect();
+                parts.deal(group.iter().copied(), |shard, records| {
+                    shard.add(&parts.rules, records)
+                })?;
             }
         }
         parts.into_partitions()
