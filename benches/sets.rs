@@ -44,13 +44,23 @@ fn side_by_side(case: &str) -> io::Result<()> {
         }
         _ => return Err(io::Error::other(format!("there is no case {case}"))),
     };
-    shell("rm -f ours theirs sorted").status()?;
-    let ours = time(case, &format!("{SET} {case} {inputs} > ours"))?;
-    let theirs = time(&format!("{case}, {peer}"), &command)?;
+    let (mut ours, mut theirs) = (Vec::new(), Vec::new());
+    for _ in 0..3 {
+        shell(&format!("rm -f ours theirs sorted; sync; cat {inputs} > /dev/null")).status()?;
+        ours.push(time(case, &format!("{SET} {case} {inputs} > ours"))?);
+        shell("sync").status()?;
+        theirs.push(time(&format!("{case}, {peer}"), &command)?);
+    }
+    let (ours, theirs) = (median(ours), median(theirs));
     let in_order = if peer == "DuckDB" { "cat" } else { "sort -S 2G -T ." };
     assert!(shell(&format!("{in_order} ours | cmp - theirs")).status()?.success());
     println!("{case}: the same answer, {:.1} times as fast as {peer}", theirs / ours);
     Ok(())
+}
+
+fn median(mut seconds: Vec<f64>) -> f64 {
+    seconds.sort_by(f64::total_cmp);
+    seconds[seconds.len() / 2]
 }
 
 fn duckdb(limit: &str) -> String {
@@ -68,7 +78,7 @@ fn duckdb(limit: &str) -> String {
 
 /// Both inputs are read from the disk, since the page cache may hold one and not the other.
 fn tenfold() -> io::Result<()> {
-    let inputs = [("urls", LINES, 5), ("urls-tenfold", 10 * LINES, 1)];
+    let inputs = [("urls", LINES, 5), ("urls-tenfold", 10 * LINES, 3)];
     let [once, tenfold] = inputs.map(|(name, lines, runs)| {
         write_urls(name, 0..lines, lines)?;
         let run = |_| {
@@ -79,10 +89,9 @@ fn tenfold() -> io::Result<()> {
             );
             time(&format!("top of {lines} lines"), &format!("{SET} top {name} > ours"))
         };
-        let mut seconds = (0..runs).map(run).collect::<io::Result<Vec<_>>>()?;
-        seconds.sort_by(f64::total_cmp);
+        let seconds = (0..runs).map(run).collect::<io::Result<_>>()?;
         assert_eq!(std::fs::read_to_string("ours")?, top_ten(lines));
-        io::Result::Ok(seconds[runs / 2])
+        io::Result::Ok(median(seconds))
     });
     println!("ten times the input takes {:.1} times as long", tenfold? / once?);
     Ok(())

@@ -66,7 +66,7 @@ pub fn run(name: &str) -> Option<bool> {
             ],
         ),
         "polite" => (
-            web(PracticeOptions { hosts: 5000, pages: 100_000, ..base }),
+            web(PracticeOptions { hosts: 5000, pages: 300_000, ..base }),
             vec![Contender::bloomcrawl("--delay 1s")],
         ),
         "tiny" => (web(PracticeOptions { pages: 10, ..base }), one_site("", "")),
