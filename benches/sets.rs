@@ -3,10 +3,15 @@
 //! `cargo bench --bench sets -- [top|count|uniq|intersect|tenfold|ints]...`
 //! Needs GNU time and coreutils, `duckdb` for python3, and 20 GB of disk for `tenfold`.
 
+#[path = "crawl/median.rs"]
+mod median;
+
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, BufWriter, Write};
 use std::path::Path;
 use std::process::{Command, Stdio};
+
+use median::median;
 
 const BLOOMCRAWL: &str = env!("CARGO_BIN_EXE_bloomcrawl");
 const SET: &str = r#""$BLOOMCRAWL" set -q --memory-limit 256MiB --temp-dir ."#;
@@ -58,11 +63,6 @@ fn side_by_side(case: &str) -> io::Result<()> {
     Ok(())
 }
 
-fn median(mut seconds: Vec<f64>) -> f64 {
-    seconds.sort_by(f64::total_cmp);
-    seconds[seconds.len() / 2]
-}
-
 fn duckdb(limit: &str) -> String {
     let threads = std::thread::available_parallelism().map_or(1, usize::from);
     format!(
@@ -89,7 +89,7 @@ fn tenfold() -> io::Result<()> {
             );
             time(&format!("top of {lines} lines"), &format!("{SET} top {name} > ours"))
         };
-        let seconds = (0..runs).map(run).collect::<io::Result<_>>()?;
+        let seconds = (0..runs).map(run).collect::<io::Result<Vec<_>>>()?;
         assert_eq!(std::fs::read_to_string("ours")?, top_ten(lines));
         io::Result::Ok(median(seconds))
     });

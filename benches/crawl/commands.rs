@@ -8,8 +8,10 @@ use std::path::Path;
 use bloomcrawl::inspect::StoredCrawl;
 use bloomcrawl::practice::PracticeOptions;
 
-use crate::contender::{Contender, Cost, finish_with, median, runs, work_dir};
+use crate::contender::{Contender, Cost, finish_with, runs, work_dir};
+use crate::median::median;
 use crate::site::Site;
+use crate::speed::FAST;
 
 pub const SCENARIOS: [&str; 2] = ["small-commands", "large-commands"];
 
@@ -46,10 +48,8 @@ pub fn run(name: &str) -> Option<bool> {
     let dir = &work.path().join("run");
     println!("\n{name:<44} wall s   cpu s  peak MiB");
     let mut is_sound = true;
-    let crawl = |flags| Contender::bloomcrawl(&format!("--delay 0s --host-concurrency 64 {flags}"));
-    for (label, contender) in
-        [("library stream", Contender::library()), ("crawl", crawl("--again --save-links"))]
-    {
+    let crawl = Contender::bloomcrawl(&format!("{FAST} --again --save-links"));
+    for (label, contender) in [("library stream", Contender::library()), ("crawl", crawl)] {
         is_sound &= show(label, vec![contender.measure(dir)]);
         let pages = site.take_coverage();
         is_sound &= pages.fetched > 0 && pages.missed + pages.repeated == 0;

@@ -32,12 +32,6 @@ pub fn runs() -> Range<u32> {
     0..env::var("RUNS").map_or(3, |runs| runs.parse().expect("RUNS is a number"))
 }
 
-pub fn median(figures: impl Iterator<Item = f64>) -> f64 {
-    let mut figures: Vec<f64> = figures.collect();
-    figures.sort_by(f64::total_cmp);
-    figures[figures.len() / 2]
-}
-
 pub fn is_wanted(name: &str) -> bool {
     env::var("ONLY").map_or(true, |only| only.split(',').any(|wanted| wanted == name))
 }

@@ -15,6 +15,7 @@
 
 mod commands;
 mod contender;
+mod median;
 mod memory;
 mod site;
 mod speed;

@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use bloomcrawl::practice::PracticeOptions;
 
-use crate::contender::{self, Contender, Cost, is_wanted, median, work_dir};
+use crate::contender::{self, Contender, Cost, is_wanted, work_dir};
+use crate::median::median;
 use crate::site::{Coverage, Site};
 
 pub const SCENARIOS: [&str; 10] = [
@@ -23,7 +24,7 @@ pub const SCENARIOS: [&str; 10] = [
     "stream",
 ];
 
-const FAST: &str = "--delay 0s --host-concurrency 64";
+pub const FAST: &str = "--delay 0s --host-concurrency 64";
 
 fn rust_docs() -> PathBuf {
     let sysroot = Command::new("rustc").args(["--print", "sysroot"]).output().unwrap().stdout;
