@@ -22,36 +22,9 @@ enum Sighting<'a> {
     Old(u64, #[serde(borrow)] Version<'a>),
     New(Version<'a>),
     /// The newer crawl saw it and did not fetch it, for the reason with this code.
-    Unfetched {
-        #[serde(skip)]
-        url: &'a str,
-        reason: &'a str,
-    },
+    Unfetched(&'a str),
     /// The newer crawl fetched it for its status only.
-    Unread {
-        #[serde(skip)]
-        url: &'a str,
-    },
-}
-
-struct Sightings {
-    identity: Identity,
-    by_identity: Partitioned,
-    key: Vec<u8>,
-    value: Vec<u8>,
-}
-
-impl Sightings {
-    fn push(&mut self, sighting: &Sighting<'_>) -> Result<(), Error> {
-        let url = match sighting {
-            Sighting::Old(_, version) | Sighting::New(version) => &*version.url,
-            Sighting::Unfetched { url, .. } | Sighting::Unread { url } => url,
-        };
-        self.identity.write_stored(Parts::of(url), &mut self.key);
-        self.value.clear();
-        encode(sighting, &mut self.value);
-        Ok(self.by_identity.push(&self.key, &self.value)?)
-    }
+    Unread,
 }
 
 /// Compares two crawls in three sorted passes: by identity, along the older crawl's links, and by URL.
@@ -85,17 +58,17 @@ impl StoredCrawl {
             differences: Sorter::new(share, temp_dir),
             unchanged: 0,
         };
-        let mut sightings = Sightings {
-            identity: comparison.identity.clone(),
-            by_identity: Partitioned::new(5 * share, temp_dir),
-            key: Vec::new(),
-            value: Vec::new(),
+        let mut sightings = Partitioned::new(5 * share, temp_dir);
+        let (mut key, mut value) = (Vec::new(), Vec::new());
+        let mut push = |url: &str, sighting: &Sighting<'_>| {
+            comparison.identity.write_stored(Parts::of(url), &mut key);
+            value.clear();
+            encode(sighting, &mut value);
+            Ok(sightings.push(&key, &value)?)
         };
-        self.old_sightings(&mut sightings)?;
-        newer.new_sightings(&mut sightings)?;
-        sightings
-            .by_identity
-            .for_each_group(|identity, values| comparison.compare(identity, values))?;
+        self.old_sightings(&mut push)?;
+        newer.new_sightings(&mut push)?;
+        sightings.for_each_group(|identity, values| comparison.compare(identity, values))?;
         let (differences, unchanged) = comparison.finish(self.blind_spot(newer))?;
         differences.for_each(|record| {
             let json = &record[memchr::memrchr(0, record).map_or(0, |nul| nul + 1)..];
@@ -104,33 +77,36 @@ impl StoredCrawl {
         Ok(unchanged)
     }
 
-    fn old_sightings(&self, sightings: &mut Sightings) -> Result<(), Error> {
+    fn old_sightings(
+        &self,
+        push: &mut impl FnMut(&str, &Sighting<'_>) -> Result<(), Error>,
+    ) -> Result<(), Error> {
         let mut place = 0;
         self.for_each_record(|line| {
             place += 1;
-            sightings.push(&Sighting::Old(place, line.parse()?))
+            let version: Version<'_> = line.parse()?;
+            push(&version.url.clone(), &Sighting::Old(place, version))
         })
     }
 
-    fn new_sightings(&self, sightings: &mut Sightings) -> Result<(), Error> {
+    fn new_sightings(
+        &self,
+        push: &mut impl FnMut(&str, &Sighting<'_>) -> Result<(), Error>,
+    ) -> Result<(), Error> {
         self.for_each_record(|line| {
-            sightings.push(&Sighting::New(Version { referrer: None, ..line.parse()? }))
+            let version = Version { referrer: None, ..line.parse()? };
+            push(&version.url.clone(), &Sighting::New(version))
         })?;
         for part in &self.parts {
             let mut urls = Urls::open(part)?;
             for number in 0..urls.count {
                 let slot = urls.slot(number)?;
-                if matches!(slot.state, State::Fetched | State::Failed) {
-                    continue;
-                }
-                let url = urls.register.entry(slot)?.url;
-                sightings.push(&match slot.state {
-                    State::Checked => Sighting::Unread { url },
-                    state => Sighting::Unfetched {
-                        url,
-                        reason: cause(state, "").map_or("queued", |c| c.0),
-                    },
-                })?;
+                let sighting = match slot.state {
+                    State::Fetched | State::Failed => continue,
+                    State::Checked => Sighting::Unread,
+                    state => Sighting::Unfetched(cause(state, "").map_or("queued", |c| c.0)),
+                };
+                push(urls.register.entry(slot)?.url, &sighting)?;
             }
         }
         Ok(())
@@ -160,8 +136,8 @@ impl Comparison {
             match decode(sighting)? {
                 Sighting::Old(place, version) => _ = old.get_or_insert((place, version)),
                 Sighting::New(version) => _ = new.get_or_insert(version),
-                Sighting::Unfetched { reason, .. } => unfetched = Some(reason),
-                Sighting::Unread { .. } => is_unread = true,
+                Sighting::Unfetched(reason) => unfetched = Some(reason),
+                Sighting::Unread => is_unread = true,
             }
         }
         let Some((place, old)) = old else {

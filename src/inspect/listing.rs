@@ -81,7 +81,7 @@ pub struct Details<'a> {
 }
 
 /// A JSON string that is copied only if it has escapes, also inside an `Option`.
-#[derive(PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(super) struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 
 impl Deref for Text<'_> {

@@ -125,7 +125,7 @@ impl Difference {
             old: None,
             new: Some(new.reply()),
             reason: None,
-            url: new.url.to_owned(),
+            url: new.url.to_string(),
         }
     }
 
@@ -136,7 +136,7 @@ impl Difference {
             old: Some(old.reply()),
             new: None,
             reason: Some(reason.into()),
-            url: old.url.to_owned(),
+            url: old.url.to_string(),
         }
     }
 
@@ -151,7 +151,7 @@ impl Difference {
             old: Some(old.reply()),
             new: Some(new.reply()),
             reason,
-            url: new.url.to_owned(),
+            url: new.url.to_string(),
         })
     }
 }

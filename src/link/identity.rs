@@ -23,21 +23,18 @@ impl Identity {
         out.clear();
         out.extend_from_slice(url[..url::Position::BeforeUsername].as_bytes());
         out.extend_from_slice(url[url::Position::BeforeHost..url::Position::BeforePath].as_bytes());
-        self.append(&url[url::Position::BeforePath..url::Position::AfterQuery], out);
+        self.append(url.path(), url.query(), out);
     }
 
     /// The same for a URL in the form that the crawler stores, which needs no parsing.
     pub(crate) fn write_stored(&self, url: Parts<'_>, out: &mut Vec<u8>) {
         out.clear();
         out.extend_from_slice(url.origin().as_bytes());
-        self.append(url.path_and_query, out);
+        let path = url.path();
+        self.append(path, url.path_and_query[path.len()..].strip_prefix('?'), out);
     }
 
-    fn append(&self, path_and_query: &str, out: &mut Vec<u8>) {
-        let (path, query) = match path_and_query.split_once('?') {
-            Some((path, query)) => (path, Some(query)),
-            None => (path_and_query, None),
-        };
+    fn append(&self, path: &str, query: Option<&str>, out: &mut Vec<u8>) {
         normalize_escapes(path.as_bytes(), out);
         let mut separator = b'?';
         for parameter in query.into_iter().flat_map(|query| query.split('&')) {
