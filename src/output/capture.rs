@@ -29,8 +29,30 @@ pub struct Exchange {
     pub headers: HeaderMap,
     /// As sent, but without its chunk framing.
     pub body: Spool,
-    /// The body was cut at `max_body`.
-    pub truncated: bool,
+    pub truncated: Option<Truncation>,
+}
+
+/// Why an archived body is not whole.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(dead_code)]
+pub enum Truncation {
+    /// It was cut at `max_body`.
+    Length,
+    Time,
+    Disconnect,
+    Unspecified,
+}
+
+impl Truncation {
+    /// The value of `WARC-Truncated`.
+    fn as_str(self) -> &'static str {
+        match self {
+            Self::Length => "length",
+            Self::Time => "time",
+            Self::Disconnect => "disconnect",
+            Self::Unspecified => "unspecified",
+        }
+    }
 }
 
 impl Exchange {
@@ -53,8 +75,8 @@ impl Exchange {
             shared.push_str("WARC-Protocol: h2\r\n");
         }
         let mut fields = format!("{shared}WARC-Payload-Digest: {}\r\n", label(payload));
-        if self.truncated {
-            fields.push_str("WARC-Truncated: length\r\n");
+        if let Some(reason) = self.truncated {
+            _ = write!(fields, "WARC-Truncated: {}\r\n", reason.as_str());
         }
         fields.push_str("Content-Type: application/http;msgtype=response\r\n");
         let response = Record { kind: "response", id: &id, date: self.date, fields: &fields };

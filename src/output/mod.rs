@@ -9,7 +9,7 @@ mod page;
 mod pages;
 
 pub(crate) use archive::warc_series;
-pub(crate) use capture::Exchange;
+pub(crate) use capture::{Exchange, Truncation};
 pub(crate) use links::LinkLog;
 pub use options::{Content, Field, OutputOptions};
 pub(crate) use outputs::{OutputMark, Outputs};

@@ -76,7 +76,8 @@ impl Worker {
         let page = &mut order.page;
         page.elapsed_ms = Some(response.elapsed().as_millis() as u64);
         if let Some(body) = wire {
-            harvest.capture = Some(Box::pin(self.capture(&response, page, body)).await?);
+            let truncated = page.truncated.then_some(crate::output::Truncation::Length);
+            harvest.capture = Some(Box::pin(self.capture(&response, page, body, truncated)).await?);
         }
         if !(200..300).contains(&status) || order.role == Role::Check {
             harvest.memory.extend(response.into_reservation());

@@ -5,7 +5,7 @@ use tokio::sync::OwnedSemaphorePermit;
 use super::links::Context;
 use super::{Halt, Worker};
 use crate::fetch::{ErrorCode, Response};
-use crate::output::{Exchange, Page};
+use crate::output::{Exchange, Page, Truncation};
 use crate::parse::ExtractError;
 use crate::store::Spool;
 
@@ -18,6 +18,7 @@ impl Worker {
         response: &Response<'_>,
         page: &Page,
         body: Spool,
+        truncated: Option<Truncation>,
     ) -> Result<Spool, Halt> {
         let is_quick = body.is_in_memory();
         let exchange = Exchange {
@@ -29,7 +30,7 @@ impl Worker {
             status: response.status(),
             headers: response.headers().clone(),
             body,
-            truncated: page.truncated,
+            truncated,
         };
         let mut records = self.rules.spool();
         let write = move || exchange.write(&mut records).map(|()| records);
