@@ -107,46 +107,13 @@ pub fn in_xml_declaration(head: &[u8]) -> Option<&'static Encoding> {
     named_by(b"encoding", &declaration[..memchr::memchr(b'>', declaration)?])
 }
 
-/// The encoding of a whole text that declares none.
-pub fn guess(text: &[u8]) -> &'static Encoding {
-    if str::from_utf8(text).is_ok() { UTF_8 } else { WINDOWS_1252 }
+/// The encoding that a style sheet's `@charset` rule names.
+pub fn in_charset_rule(head: &[u8]) -> Option<&'static Encoding> {
+    let label = head.strip_prefix(b"@charset \"")?;
+    for_inner_label(&label[..memchr::memchr(b'"', label)?])
 }
 
-/// Watches a document that declares no encoding for evidence that it is UTF-8.
-#[derive(Default)]
-pub struct Utf8Evidence {
-    beyond_ascii: bool,
-    invalid: bool,
-    /// The start of a character that the last chunk cut.
-    partial: Vec<u8>,
-}
-
-impl Utf8Evidence {
-    pub fn push(&mut self, mut bytes: &[u8]) {
-        while !self.partial.is_empty() && !self.invalid {
-            let Some((&byte, rest)) = bytes.split_first() else { return };
-            bytes = rest;
-            let mut character = std::mem::take(&mut self.partial);
-            character.push(byte);
-            self.check(&character);
-        }
-        if !self.invalid {
-            self.check(&bytes[Encoding::ascii_valid_up_to(bytes)..]);
-        }
-    }
-
-    /// `bytes` is empty or starts beyond ASCII.
-    fn check(&mut self, bytes: &[u8]) {
-        let valid = Encoding::utf8_valid_up_to(bytes);
-        self.beyond_ascii |= valid > 0;
-        match str::from_utf8(&bytes[valid..]) {
-            Err(error) if error.error_len().is_some() => self.invalid = true,
-            _ => self.partial.extend_from_slice(&bytes[valid..]),
-        }
-    }
-
-    /// A character cut by the end of the document does not count against UTF-8.
-    pub fn encoding(&self) -> &'static Encoding {
-        if self.beyond_ascii && !self.invalid { UTF_8 } else { WINDOWS_1252 }
-    }
+/// The encoding for the `charset` of a Content-Type header.
+pub fn in_header(label: &str) -> Option<&'static Encoding> {
+    Encoding::for_label(label.trim_matches(['"', '\'', ' ']).as_bytes())
 }

@@ -1,13 +1,24 @@
 //! Finds the URLs in a style sheet: `url()`, `@import` and the strings of `image-set()`.
 
-use super::reference::{LinkBytes, TextDecoder};
-use super::{LinkKind, charset};
+use encoding_rs::Encoding;
+
+use super::LinkKind;
+use super::charset::{self, Input, Reader};
+use super::links::{Links, Sink, Syntax};
+use super::reference::LinkBytes;
 
 /// A streaming link scanner for one style sheet. Every link is an asset.
 #[derive(Default)]
 pub struct CssScanner {
+    input: Input,
+    sheet: Sheet,
+}
+
+#[derive(Default)]
+struct Sheet {
+    header_encoding: Option<&'static Encoding>,
     urls: CssUrls,
-    text: UrlText,
+    links: Links,
 }
 
 impl CssScanner {
@@ -15,31 +26,42 @@ impl CssScanner {
         Self::default()
     }
 
+    /// `header_charset` is the `charset` of the Content-Type header.
+    pub fn with_charset(header_charset: Option<&str>) -> Self {
+        let header_encoding = header_charset.and_then(charset::in_header);
+        Self { input: Input::default(), sheet: Sheet { header_encoding, ..Sheet::default() } }
+    }
+
     pub fn push(&mut self, chunk: &[u8], sink: &mut impl FnMut(LinkKind, &str)) {
-        self.urls.push(chunk, &mut |url| self.text.report(url, sink));
+        self.input.push(chunk, false, &mut Reading(&mut self.sheet, sink));
     }
 
+    /// Reports the last links. Those of a short sheet may all come from here.
     pub fn finish(mut self, sink: &mut impl FnMut(LinkKind, &str)) {
-        self.scan_whole("", sink);
-    }
-
-    /// Reads `css` to its end, and is then ready for another sheet.
-    pub(super) fn scan_whole(&mut self, css: &str, sink: &mut dyn FnMut(LinkKind, &str)) {
-        let mut found = |url: &[u8]| self.text.report(url, sink);
-        self.urls.push(css.as_bytes(), &mut found);
-        self.urls.finish(&mut found);
+        self.input.push(&[], true, &mut Reading(&mut self.sheet, sink));
+        let Sheet { urls, links, .. } = &mut self.sheet;
+        urls.finish(&mut |url| links.report_utf8_first(Syntax::CssUrl, url, sink));
+        links.finish(sink);
     }
 }
 
-#[derive(Default)]
-struct UrlText {
-    decoder: TextDecoder,
-    unescaped: String,
-}
+struct Reading<'a>(&'a mut Sheet, Sink<'a>);
 
-impl UrlText {
-    fn report(&mut self, url: &[u8], sink: &mut dyn FnMut(LinkKind, &str)) {
-        report(self.decoder.text(url, charset::guess(url)), &mut self.unescaped, sink);
+impl Reader for Reading<'_> {
+    fn declared(&mut self, head: &[u8]) -> Option<&'static Encoding> {
+        self.0.header_encoding.or_else(|| charset::in_charset_rule(head))
+    }
+
+    fn begin(&mut self, encoding: Option<&'static Encoding>) {
+        if let Some(encoding) = encoding {
+            self.0.links.begin(encoding);
+        }
+    }
+
+    fn read(&mut self, bytes: &[u8]) {
+        let Sheet { urls, links, .. } = self.0;
+        links.observe(bytes);
+        urls.push(bytes, &mut |url| links.report_utf8_first(Syntax::CssUrl, url, self.1));
     }
 }
 

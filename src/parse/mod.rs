@@ -6,9 +6,11 @@
 
 mod charset;
 mod css;
+mod detect;
 mod directives;
 mod extract;
 mod html;
+mod links;
 mod markup;
 mod reference;
 mod robots;

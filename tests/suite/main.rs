@@ -28,6 +28,7 @@ mod set_cli;
 mod set_model;
 mod set_records;
 mod support;
+mod web_charsets;
 mod web_links;
 mod web_redirects;
 mod web_resources;

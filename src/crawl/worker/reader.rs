@@ -76,7 +76,9 @@ impl Reader {
     pub fn new(content_type: Option<&str>, wanted: Wanted) -> Self {
         let (declared, charset) = parse_content_type(content_type.unwrap_or_default());
         match (declared, wanted.sitemap) {
-            (Declared::Css, _) if wanted.assets => Self::Css(Box::default()),
+            (Declared::Css, _) if wanted.assets => {
+                Self::Css(Box::new(CssScanner::with_charset(charset)))
+            }
             (Declared::Missing, _)
             | (Declared::Xml, SitemapOdds::Possible)
             | (_, SitemapOdds::Likely) => {

@@ -1,7 +1,6 @@
 //! Finds a page's links and describes the page, without building its tree.
 
 mod foreign;
-mod links;
 mod page;
 mod prescan;
 mod tag;
@@ -11,7 +10,8 @@ mod tests;
 use encoding_rs::Encoding;
 
 use super::LinkKind;
-use super::charset::{Input, Reader};
+use super::charset::{self, Input, Reader};
+use super::links::Sink;
 use super::markup::Tokenizer;
 use page::{Page, PageHandler};
 
@@ -46,8 +46,7 @@ impl HtmlScanner {
     /// `header_charset` is the `charset` of the Content-Type header. Without `assets`, only
     /// links to pages are reported.
     pub fn new(header_charset: Option<&str>, assets: bool) -> Self {
-        let header_encoding = header_charset
-            .and_then(|label| Encoding::for_label(label.trim_matches(['"', '\'', ' ']).as_bytes()));
+        let header_encoding = header_charset.and_then(charset::in_header);
         let (tokenizer, page) = (Tokenizer::default(), Page::new(assets));
         Self { input: Input::default(), document: Document { header_encoding, tokenizer, page } }
     }
@@ -64,9 +63,6 @@ impl HtmlScanner {
         page.finish(sink)
     }
 }
-
-/// The sink is called once a link, so it is `dyn`: the scanner is then compiled only once.
-type Sink<'a> = &'a mut dyn FnMut(LinkKind, &str);
 
 struct Reading<'a>(&'a mut Document, Sink<'a>);
 

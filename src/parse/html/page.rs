@@ -1,10 +1,10 @@
 //! What each tag means to a crawler.
 
 use super::foreign::Foreign;
-use super::links::{Links, Syntax};
 use super::tag::{Attribute, Element, PAGE_STOPS, Tag};
 use super::{HtmlInfo, Sink};
 use crate::parse::css::CssUrls;
+use crate::parse::links::{Links, Syntax};
 use crate::parse::markup::{Handler, Inside, Stops, XHTML_NAMESPACE};
 use crate::parse::reference::TextDecoder;
 use crate::parse::{Directives, LinkKind, robots_directives};

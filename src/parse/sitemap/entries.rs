@@ -1,20 +1,17 @@
 //! Decodes a sitemap's entries, counts them and hands them on.
 
-use encoding_rs::Encoding;
-
 use super::Sink;
-use crate::parse::reference::{LinkBytes, TextDecoder};
-use crate::parse::{LinkKind, charset};
-
-const MAX_ENTRIES: u64 = 50_000;
+use crate::parse::LinkKind;
+use crate::parse::links::{Links, Syntax};
+use crate::parse::reference::LinkBytes;
 
 #[derive(Default)]
 pub struct Entries {
-    pub encoding: Option<&'static Encoding>,
+    pub links: Links,
     pub count: u64,
     /// There was an entry past the limit.
     pub overflowed: bool,
-    decoder: TextDecoder,
+    pub limits: super::Limits,
 }
 
 impl Entries {
@@ -23,8 +20,7 @@ impl Entries {
         if let Some(raw) = absolute(line)
             && self.admit()
         {
-            let encoding = self.encoding.unwrap_or_else(|| charset::guess(raw));
-            sink(LinkKind::Page, self.decoder.text(raw, encoding));
+            self.links.report_utf8_first(Syntax::Text, raw, sink);
         }
     }
 
@@ -33,13 +29,12 @@ impl Entries {
         if let Some(raw) = raw.map(<[u8]>::trim_ascii).filter(|raw| !raw.is_empty())
             && self.admit()
         {
-            let encoding = self.encoding.unwrap_or_else(|| charset::guess(raw));
-            sink(kind, self.decoder.attribute(raw, encoding));
+            self.links.report_utf8_first(Syntax::Url(kind), raw, sink);
         }
     }
 
     fn admit(&mut self) -> bool {
-        self.overflowed = self.count == MAX_ENTRIES;
+        self.overflowed = self.count == self.limits.entries;
         self.count += u64::from(!self.overflowed);
         !self.overflowed
     }

@@ -12,16 +12,28 @@ use flate2::write::MultiGzDecoder;
 
 use super::LinkKind;
 use super::charset::{self, Input, Reader};
+use super::links::Sink;
 use super::markup::Tokenizer;
 use super::reference::LinkBytes;
 use super::sniff::GZIP_MAGIC;
 use entries::Entries;
 use xml::{Xml, XmlHandler};
 
-/// The protocol's limit, before and after decompression.
-const MAX_BYTES: usize = 50 * 1024 * 1024;
+#[derive(Clone, Copy)]
+struct Limits {
+    /// Before and after decompression.
+    bytes: usize,
+    entries: u64,
+}
 
-type Sink<'a> = &'a mut dyn FnMut(LinkKind, &str);
+/// The protocol's limits.
+impl Default for Limits {
+    fn default() -> Self {
+        Self { bytes: MAX_BYTES, entries: 50_000 }
+    }
+}
+
+const MAX_BYTES: usize = 50 * 1024 * 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct SitemapInfo {
@@ -52,8 +64,15 @@ impl SitemapReader {
         Self::default()
     }
 
+    /// A reader for a sitemap of any size, such as the user's own file.
+    pub fn without_limits() -> Self {
+        let mut reader = Self::default();
+        reader.plain.document.entries.limits = Limits { bytes: usize::MAX, entries: u64::MAX };
+        reader
+    }
+
     pub fn push(&mut self, chunk: &[u8], sink: &mut impl FnMut(LinkKind, &str)) {
-        let mut bytes = within_limit(chunk, &mut self.received);
+        let mut bytes = within_limit(chunk, self.plain.max_bytes(), &mut self.received);
         if let (Packing::Unknown, Some(&first)) = (&self.packing, bytes.first()) {
             // No text starts with this control character, so one byte decides.
             self.packing = if first == GZIP_MAGIC[0] {
@@ -82,7 +101,7 @@ impl SitemapReader {
 
     /// Whether a limit has been passed, so that further chunks would be ignored.
     pub fn is_full(&self) -> bool {
-        self.received > MAX_BYTES || self.plain.is_full()
+        self.received > self.plain.max_bytes() || self.plain.is_full()
     }
 
     pub fn finish(mut self, sink: &mut impl FnMut(LinkKind, &str)) -> SitemapInfo {
@@ -102,8 +121,8 @@ impl SitemapReader {
 }
 
 /// Counts `chunk`, and returns the part of it that lies within the limit.
-fn within_limit<'a>(chunk: &'a [u8], received: &mut usize) -> &'a [u8] {
-    let room = MAX_BYTES.saturating_sub(*received);
+fn within_limit<'a>(chunk: &'a [u8], limit: usize, received: &mut usize) -> &'a [u8] {
+    let room = limit.saturating_sub(*received);
     *received = received.saturating_add(chunk.len());
     &chunk[..chunk.len().min(room)]
 }
@@ -133,13 +152,17 @@ enum Format {
 }
 
 impl Plain {
+    fn max_bytes(&self) -> usize {
+        self.document.entries.limits.bytes
+    }
+
     fn is_full(&self) -> bool {
-        self.received > MAX_BYTES || self.document.entries.overflowed
+        self.received > self.max_bytes() || self.document.entries.overflowed
     }
 
     fn push(&mut self, chunk: &[u8], sink: Sink) {
         if !self.is_full() {
-            let bytes = within_limit(chunk, &mut self.received);
+            let bytes = within_limit(chunk, self.max_bytes(), &mut self.received);
             self.input.push(bytes, false, &mut Reading(&mut self.document, sink));
         }
     }
@@ -152,6 +175,7 @@ impl Plain {
             Format::Xml(tokenizer, xml) => tokenizer.finish(&mut XmlHandler { xml, entries, sink }),
             _ => {}
         }
+        entries.links.finish(sink);
         SitemapInfo { entries: entries.count, truncated: self.cut || entries.overflowed }
     }
 }
@@ -164,10 +188,19 @@ impl Reader for Reading<'_> {
     }
 
     fn begin(&mut self, encoding: Option<&'static Encoding>) {
-        self.0.entries.encoding = encoding.map(charset::as_passed_on);
+        if let Some(encoding) = encoding {
+            self.0.entries.links.begin(encoding);
+        }
     }
 
-    fn read(&mut self, mut bytes: &[u8]) {
+    fn read(&mut self, bytes: &[u8]) {
+        self.0.entries.links.observe(bytes);
+        self.parse(bytes);
+    }
+}
+
+impl Reading<'_> {
+    fn parse(&mut self, mut bytes: &[u8]) {
         let Document { format, entries } = self.0;
         if let Format::Unknown = format {
             bytes = bytes.trim_ascii_start();
@@ -186,7 +219,7 @@ impl Reader for Reading<'_> {
                     line.clear();
                 } else if entries.count == 0 && line.get().is_some_and(<[u8]>::is_empty) {
                     *format = Format::Xml(Tokenizer::default(), Xml::default());
-                    return self.read(&bytes[end..]);
+                    return self.parse(&bytes[end..]);
                 } else {
                     line.extend(b"<");
                 }

@@ -125,3 +125,13 @@ fn the_encoding_comes_from_the_mark_then_the_header_then_meta_then_the_bytes() {
     check((padding + &page("日本", "")).as_bytes(), None, "日本", UTF_8);
     check(&WINDOWS_1252.encode(&page("é", "")).0, None, "é", WINDOWS_1252);
 }
+
+#[test]
+fn links_past_the_waiting_limit_are_read_like_those_that_waited() {
+    let paths: Vec<String> = (0..5000).map(|number| format!("/новости/{number}")).collect();
+    let html: String = paths.iter().map(|path| format!("<a href={path}>")).collect();
+    let scanned = scan(WINDOWS_1251.encode(&html).0, None, false);
+    let mut found = of_kind(LinkKind::Page, &scanned);
+    found.sort_by_key(|path| (path.len(), *path));
+    assert!(found == paths && scanned.1.encoding == WINDOWS_1251);
+}
