@@ -17,6 +17,7 @@ pub struct Sample {
     pub fill: f64,
     pub estimated_rate: f64,
     pub observed_rate: f64,
+    pub predicted_rate: Option<f64>,
 }
 
 /// Samples that grow further apart as the crawl grows old, so that there are never many.
@@ -61,6 +62,7 @@ impl Sample {
             fill: bloom.fill,
             estimated_rate: bloom.estimated_rate,
             observed_rate: bloom.observed_rate,
+            predicted_rate: bloom.predicted_rate,
         }
     }
 }

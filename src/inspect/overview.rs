@@ -46,21 +46,21 @@ pub struct HostTotals {
     pub records: u64,
     /// Body bytes that were downloaded.
     pub bytes: u64,
-    /// The records that have an `elapsed_ms`, and its sum.
+    /// The records that have a response time, and its sum in microseconds.
     pub timed: u64,
-    pub elapsed_ms: u64,
+    pub elapsed_us: u64,
 }
 
 impl HostTotals {
     pub fn mean_ms(&self) -> f64 {
-        self.elapsed_ms as f64 / self.timed.max(1) as f64
+        self.elapsed_us as f64 / 1e3 / self.timed.max(1) as f64
     }
 
     fn add(&mut self, other: Self) {
         self.records += other.records;
         self.bytes += other.bytes;
         self.timed += other.timed;
-        self.elapsed_ms += other.elapsed_ms;
+        self.elapsed_us += other.elapsed_us;
     }
 }
 
@@ -72,6 +72,8 @@ struct Record<'a> {
     bytes: Option<u64>,
     content_hash: Option<Text<'a>>,
     elapsed_ms: Option<u64>,
+    /// Missing in records of version 0.1.
+    elapsed_us: Option<u64>,
 }
 
 impl StoredCrawl {
@@ -100,7 +102,9 @@ impl StoredCrawl {
                 records: 1,
                 bytes: record.content_hash.and(record.bytes).unwrap_or(0),
                 timed: record.elapsed_ms.is_some().into(),
-                elapsed_ms: record.elapsed_ms.unwrap_or(0),
+                elapsed_us: record
+                    .elapsed_us
+                    .unwrap_or(record.elapsed_ms.unwrap_or(0).saturating_mul(1000)),
             };
             let host = Parts::of(&record.url).authority;
             match recent.get_mut(host) {
@@ -164,6 +168,10 @@ fn add_sample(sum: Sample, part: &Sample) -> Sample {
         bytes: sum.bytes + part.bytes,
         fill: by_urls(sum.fill, part.fill),
         estimated_rate: by_urls(sum.estimated_rate, part.estimated_rate),
+        predicted_rate: part
+            .predicted_rate
+            .map(|rate| by_urls(sum.predicted_rate.unwrap_or(rate), rate))
+            .or(sum.predicted_rate),
         observed_rate: by_urls(sum.observed_rate, part.observed_rate),
     }
 }

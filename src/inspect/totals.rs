@@ -44,6 +44,8 @@ fn add_visited(sum: &mut VisitedStats, part: &VisitedStats) {
     bloom.fill = mean((bloom.fill, bloom.bits), (other.fill, other.bits));
     bloom.estimated_rate = by_urls(bloom.estimated_rate, other.estimated_rate);
     bloom.observed_rate = by_urls(bloom.observed_rate, other.observed_rate);
+    bloom.predicted_rate =
+        bloom.predicted_rate.zip(other.predicted_rate).map(|(a, b)| by_urls(a, b));
     bloom.bits += other.bits;
     bloom.hashes = bloom.hashes.max(other.hashes);
     bloom.target_rate = bloom.target_rate.max(other.target_rate);

@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -52,6 +54,9 @@ pub struct Page {
     pub fetched_at: Timestamp,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub elapsed_ms: Option<u64>,
+    /// The same time in microseconds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub elapsed_us: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub content: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -66,6 +71,11 @@ impl Page {
 
     pub(crate) fn set_error(&mut self, code: ErrorCode, message: impl Into<String>) {
         (self.error, self.message) = (Some(code), Some(message.into()));
+    }
+
+    pub(crate) fn set_elapsed(&mut self, elapsed: Duration) {
+        self.elapsed_ms = Some(elapsed.as_millis() as u64);
+        self.elapsed_us = Some(elapsed.as_micros() as u64);
     }
 
     /// Sets `fetched_at` to the present millisecond.

@@ -230,6 +230,7 @@ impl VisitedMap {
                 target_rate: self.budget.target_rate,
                 estimated_rate: shape.rate(self.len),
                 observed_rate: self.counters.false_positives as f64 / self.len.max(1) as f64,
+                predicted_rate: Some(self.counters.predicted.extended(shape, self.len).mean_rate()),
             },
             shards: self.shards.iter().map(shard).collect(),
         }
@@ -239,7 +240,8 @@ impl VisitedMap {
     /// later snapshot is [`committed`](Self::committed).
     pub fn snapshot(&mut self) -> Result<Snapshot, Error> {
         self.store.poll()?;
-        Ok(self.store.snapshot(self.counters))
+        let predicted = self.counters.predicted.extended(self.filter.shape(), self.len);
+        Ok(self.store.snapshot(Counters { predicted, ..self.counters }))
     }
 
     /// Says that `snapshot` is now the durable one, which frees the files only earlier ones need.
@@ -321,6 +323,9 @@ impl VisitedMap {
 
     /// Sizes the filter for the count, then refills it and recounts the shards from all entries.
     fn rebuild_filter(&mut self) -> Result<(), Error> {
+        // A map that was just opened may hold more keys than this filter ever met.
+        let met = self.len.min(self.filter_capacity + MAX_BATCH as u64);
+        self.counters.predicted = self.counters.predicted.extended(self.filter.shape(), met);
         let mut capacity = self.filter_capacity;
         while capacity < self.len {
             capacity *= 2;

@@ -14,6 +14,7 @@ mod fingerprint;
 mod map;
 mod merge;
 mod options;
+mod prediction;
 mod run;
 mod set;
 mod snapshot;

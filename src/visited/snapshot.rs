@@ -2,6 +2,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use super::prediction::Prediction;
 use super::run::{BLOCK_BYTES, Block, Run, RunInfo};
 use super::{Error, Fingerprint};
 
@@ -21,6 +22,8 @@ pub(super) struct Counters {
     pub duplicates: u64,
     pub false_positives: u64,
     pub spills: u64,
+    #[serde(default)]
+    pub predicted: Prediction,
 }
 
 impl Snapshot {

@@ -26,6 +26,9 @@ pub struct BloomStats {
     pub estimated_rate: f64,
     /// `false_positives` as a share of all new URLs.
     pub observed_rate: f64,
+    /// What `observed_rate` should be: the mean of `estimated_rate` over all new URLs. `None` in
+    /// statistics that version 0.1 saved.
+    pub predicted_rate: Option<f64>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -182,12 +182,10 @@ fn host_cards(crawl: &Overview) -> Html {
 fn visited_cards(crawl: &Overview) -> Html {
     let (visited, bloom) = (&crawl.stats.visited, &crawl.stats.visited.bloom);
     let fill = [line(crawl, "Bits set", Tone::Main, |at| at.fill)];
-    let rates = [
-        line(crawl, "Observed", Tone::Main, |at| at.observed_rate),
-        Line { name: "Predicted", tone: Tone::Second, points: predicted_so_far(&crawl.samples) },
-        line(crawl, "Next URL", Tone::Good, |at| at.estimated_rate),
-        line(crawl, "Target", Tone::Quiet, |_| bloom.target_rate),
-    ];
+    let mut rates = vec![line(crawl, "Observed", Tone::Main, |at| at.observed_rate)];
+    rates.extend(predicted(&crawl.samples));
+    rates.push(line(crawl, "Next URL", Tone::Good, |at| at.estimated_rate));
+    rates.push(line(crawl, "Target", Tone::Quiet, |_| bloom.target_rate));
     let filter = format!(
         "The Bloom filter has {} and {} hashes. It is rebuilt larger when it fills, if memory allows.",
         bytes(bloom.bits / 8),
@@ -211,17 +209,14 @@ fn visited_cards(crawl: &Overview) -> Html {
     ])
 }
 
-/// The mean of the predictions over the URLs seen by each sample, which is what the observed rate
-/// should match. Between samples the prediction is taken to move in a straight line.
-fn predicted_so_far(samples: &[Sample]) -> Vec<(f64, f64)> {
-    let (mut expected, mut before) = (0.0, Sample::default());
-    let point = |&sample: &Sample| {
-        let new = sample.urls.seen.saturating_sub(before.urls.seen) as f64;
-        expected += new * sample.estimated_rate.midpoint(before.estimated_rate);
-        before = sample;
-        (seconds(&sample), expected / sample.urls.seen.max(1) as f64)
+/// What the observed rate should match, at each sample that has it.
+fn predicted(samples: &[Sample]) -> Option<Line> {
+    let point = |sample: &Sample| {
+        Some((seconds(sample), sample.predicted_rate.or((sample.urls.seen == 0).then_some(0.0))?))
     };
-    samples.iter().map(point).collect()
+    samples.last().and_then(point)?;
+    let points = samples.iter().filter_map(point).collect();
+    Some(Line { name: "Predicted", tone: Tone::Second, points })
 }
 
 fn shards(visited: &VisitedStats) -> Html {

@@ -74,7 +74,7 @@ impl Worker {
         let Body { reading, mut references, html, wire } =
             self.download(&mut response, order).await?;
         let page = &mut order.page;
-        page.elapsed_ms = Some(response.elapsed().as_millis() as u64);
+        page.set_elapsed(response.elapsed());
         if let Some(body) = wire {
             let truncated = page.truncated.then_some(crate::output::Truncation::Length);
             harvest.capture = Some(Box::pin(self.capture(&response, page, body, truncated)).await?);
