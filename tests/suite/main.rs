@@ -22,6 +22,7 @@ mod mock_crawl;
 mod practice;
 mod real_sites;
 mod real_sites_support;
+mod recipes;
 mod report_figures;
 mod resume_changes;
 mod resume_stored;
