@@ -104,6 +104,19 @@ impl Reader {
         &self.name
     }
 
+    /// Up to [`BLOCK_BYTES`] of the text that is next to be read, which stays unread.
+    pub fn peek(&mut self) -> io::Result<Vec<u8>> {
+        let mut head = Vec::new();
+        self.by_ref().take(BLOCK_BYTES as u64).read_to_end(&mut head)?;
+        let mut rest = std::mem::replace(&mut self.text, Box::new(io::empty()));
+        // A terminal would wait for a second end of input.
+        if head.len() < BLOCK_BYTES {
+            rest = Box::new(io::empty());
+        }
+        self.text = Box::new(Cursor::new(head.clone()).chain(rest));
+        Ok(head)
+    }
+
     /// Replaces `block` with the next lines. Returns `false` once there are none.
     pub fn read_block(&mut self, block: &mut Block) -> io::Result<bool> {
         let bytes = &mut block.bytes;
@@ -134,6 +147,13 @@ impl Reader {
         block.first_line = self.next_line;
         self.next_line += memchr::memchr_iter(b'\n', bytes).count() as u64;
         Ok(!bytes.is_empty())
+    }
+}
+
+/// The text after decompression, for a format that has no lines. Do not mix it with blocks.
+impl Read for Reader {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.text.read(buffer).map_err(|error| named(&self.name, &error))
     }
 }
 

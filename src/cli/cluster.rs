@@ -13,6 +13,7 @@ pub(super) enum Command {
     Delete {
         /// The configuration with the crawl's [cluster] table
         #[arg(short, long, value_name = "FILE", default_value = config::FILE_NAME)]
+        #[arg(value_parser = super::paths::config_file())]
         config: PathBuf,
     },
 }

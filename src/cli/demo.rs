@@ -33,6 +33,7 @@ pub(super) struct Args {
         default_value = "crawls/demo",
         conflicts_with = "serve"
     )]
+    #[arg(value_parser = super::paths::output_directory())]
     output: PathBuf,
 }
 

@@ -12,8 +12,10 @@ use crate::inspect::{Change, Difference, Reply, StoredCrawl};
 #[derive(clap::Args)]
 pub(super) struct Args {
     /// The earlier crawl's directory
+    #[arg(value_parser = super::paths::directory())]
     old: PathBuf,
     /// The later crawl's directory
+    #[arg(value_parser = super::paths::directory())]
     new: PathBuf,
     /// Print one JSON object a line
     #[arg(long)]

@@ -12,6 +12,7 @@ mod exit;
 mod export;
 mod init;
 mod log;
+mod paths;
 mod plan;
 mod report;
 mod set;

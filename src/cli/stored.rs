@@ -17,9 +17,11 @@ use crate::sets::default_temp_dir;
 pub(super) struct Stored {
     /// The crawl's directory
     #[arg(value_name = "DIR", required_unless_present = "config")]
+    #[arg(value_parser = super::paths::directory())]
     pub directory: Option<PathBuf>,
     /// In place of DIR: the configuration of a cluster crawl, to answer for all of it
     #[arg(short, long, value_name = "FILE")]
+    #[arg(value_parser = super::paths::config_file())]
     config: Option<PathBuf>,
 }
 
@@ -68,6 +70,7 @@ impl Stored {
 pub(super) struct Scratch {
     /// Where to sort what does not fit the crawl's memory limit
     #[arg(long, value_name = "DIR", default_value_os_t = default_temp_dir())]
+    #[arg(value_parser = super::paths::directory())]
     pub temp_dir: PathBuf,
 }
 

@@ -2,6 +2,7 @@
 
 use std::net::IpAddr;
 use std::num::NonZeroU32;
+use std::path::PathBuf;
 
 use ipnet::IpNet;
 use regex::Regex;
@@ -30,7 +31,8 @@ macro_rules! keys {
 
 pub(super) const KEYS: &[(&str, Apply)] = keys! { s;
     "seeds" => seeds = s.list(|text| seed(text, s))?,
-    "directory" => directory = Some(s.path()?),
+    "seed_column" => seed_column = Some(s.scalar().parse()?),
+    "directory" => directory = Some(directory(s)?),
     "memory_limit" => options.memory_limit = parse_memory_limit(&s.scalar())?,
 
     "scope.stay_in" => options.scope.stay_in = s.choice()?,
@@ -146,6 +148,10 @@ fn check_table(name: &str, setting: &Setting) -> Checked<()> {
 
 fn seed(text: &str, setting: &Setting) -> Checked<Source> {
     Source::parse(&expand(text)?, setting.base()).map_err(|problem| problem.to_string())
+}
+
+fn directory(setting: &Setting) -> Checked<PathBuf> {
+    if setting.text()? == "-" { Err(super::NOT_A_DIRECTORY.to_owned()) } else { setting.path() }
 }
 
 fn regex(pattern: &str) -> Checked<Regex> {

@@ -20,7 +20,7 @@ pub use value::{parse_memory_limit, parse_rate, parse_url_count};
 
 use crate::cluster::ClusterOptions;
 use crate::crawl::Options;
-use crate::seeds::{Source, authority};
+use crate::seeds::{Column, Source, authority};
 
 /// The file that is read when none is named.
 pub const FILE_NAME: &str = "crawl.toml";
@@ -28,6 +28,9 @@ pub const FILE_NAME: &str = "crawl.toml";
 pub const HIDDEN: &str = "[secret]";
 /// A `crawl.toml` with every key in a comment.
 pub const TEMPLATE: &str = include_str!("template.toml");
+/// Why `-` is refused as a directory.
+pub(crate) const NOT_A_DIRECTORY: &str =
+    "a directory is needed here, not a standard stream; for one named -, write ./-";
 
 /// A setting that was refused. The message never quotes a secret.
 #[derive(Debug, thiserror::Error)]
@@ -41,6 +44,8 @@ pub struct Error {
 /// Everything that settings can say.
 pub struct Config {
     pub seeds: Vec<Source>,
+    /// `None` leaves the choice to [`crate::seeds::read`].
+    pub seed_column: Option<Column>,
     /// `None` leaves the choice to [`default_directory`].
     pub directory: Option<PathBuf>,
     /// Its `directory` is the caller's to fill in.
@@ -56,6 +61,7 @@ impl Config {
     pub fn new<'a>(settings: impl IntoIterator<Item = &'a Setting>) -> Result<Self, Error> {
         let mut config = Self {
             seeds: Vec::new(),
+            seed_column: None,
             directory: None,
             options: Options::new(PathBuf::new()),
             cluster: ClusterOptions::default(),

@@ -86,6 +86,12 @@ pub(super) fn is_plainly_local(url: &Url, line: &str) -> bool {
     }
 }
 
+/// Whether `text` starts with `http://` or `https://`.
+pub(super) fn has_scheme(text: &str) -> bool {
+    let scheme = text.split_once("://").unwrap_or_default().0;
+    scheme.eq_ignore_ascii_case("http") || scheme.eq_ignore_ascii_case("https")
+}
+
 /// `host` or `host:port`.
 pub fn authority(url: &Url) -> &str {
     &url[Position::BeforeHost..Position::AfterPort]

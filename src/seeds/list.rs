@@ -4,42 +4,35 @@ use std::collections::VecDeque;
 use std::io;
 
 use super::address::{BadSeed, is_plainly_local, parse_url};
+use super::skipped::Skipped;
 use crate::crawl::Seed;
 use crate::lines::{Block, Reader};
-
-/// Further bad lines in one list are only counted.
-const MAX_WARNINGS: u64 = 20;
 
 pub(super) struct List {
     /// `None` after the end or an error.
     reader: Option<Reader>,
     block: Block,
     parsed: VecDeque<Seed>,
-    bad_lines: u64,
+    skipped: Skipped,
 }
 
 impl List {
     pub fn new(reader: Reader) -> Self {
         Self {
+            skipped: Skipped::new(reader.name(), "line"),
             reader: Some(reader),
             block: Block::default(),
             parsed: VecDeque::new(),
-            bad_lines: 0,
         }
     }
 
-    fn parse_block(&mut self, name: &str) {
+    fn parse_block(&mut self) {
         for (number, line) in self.block.lines() {
             // Some spreadsheets end lines with a lone CR.
             for line in line.split(|&byte| byte == b'\r') {
                 match parse_line(line) {
                     Ok(seed) => self.parsed.extend(seed),
-                    Err(problem) => {
-                        self.bad_lines += 1;
-                        if self.bad_lines <= MAX_WARNINGS {
-                            tracing::warn!("{name}:{number}: line skipped: {problem}");
-                        }
-                    }
+                    Err(problem) => self.skipped.line(number, problem),
                 }
             }
         }
@@ -54,13 +47,10 @@ impl Iterator for List {
             let mut reader = self.reader.take()?;
             match reader.read_block(&mut self.block) {
                 Ok(true) => {
-                    self.parse_block(reader.name());
+                    self.parse_block();
                     self.reader = Some(reader);
                 }
-                Ok(false) if self.bad_lines > MAX_WARNINGS => {
-                    tracing::warn!("{}: {} lines skipped in all", reader.name(), self.bad_lines);
-                }
-                Ok(false) => {}
+                Ok(false) => self.skipped.finish(),
                 Err(error) => return Some(Err(error)),
             }
         }
@@ -69,7 +59,7 @@ impl Iterator for List {
 }
 
 /// `None` for a blank line or a comment.
-fn parse_line(line: &[u8]) -> Result<Option<Seed>, BadSeed> {
+pub(super) fn parse_line(line: &[u8]) -> Result<Option<Seed>, BadSeed> {
     // A `#` inside a URL starts its fragment, so a comment needs a space before it.
     let comment = memchr::memchr_iter(b'#', line)
         .find(|&at| at == 0 || line[at - 1].is_ascii_whitespace())
@@ -112,6 +102,6 @@ mod tests {
                 "https://f.example/ false"
             ]
         );
-        assert_eq!(list.bad_lines, 3);
+        assert_eq!(list.skipped.count, 3);
     }
 }

@@ -1,7 +1,12 @@
-//! Turns seed arguments and seed lists into a crawl's [`Seeds`].
+//! Turns seed arguments and seed files into a crawl's [`Seeds`].
 
 mod address;
 mod list;
+mod markup;
+mod skipped;
+mod table;
+#[cfg(test)]
+mod tests;
 
 use std::path::{Path, PathBuf};
 use std::{fmt, io, iter};
@@ -9,15 +14,18 @@ use std::{fmt, io, iter};
 use url::Url;
 
 pub use address::{BadSeed, authority, has_login, parse_url, without_login};
+pub use table::Column;
 
 use crate::crawl::{Seed, Seeds};
-use crate::lines::Reader;
+use crate::lines::{BLOCK_BYTES, Reader};
 use list::List;
+use markup::{Markup, Scanner};
+use table::{Layout, Table};
 
 /// A first path segment that ends in one of these is a file's name, not a host's.
-const LIST_EXTENSIONS: [&str; 14] = [
+const LIST_EXTENSIONS: [&str; 17] = [
     "txt", "gz", "zst", "csv", "tsv", "list", "lst", "urls", "text", "dat", "log", "xml", "json",
-    "toml",
+    "toml", "html", "htm", "xlsx",
 ];
 
 /// One seed argument, or one entry of `seeds` in the configuration.
@@ -47,16 +55,15 @@ impl Source {
         parse_url(text).map(Self::Url)
     }
 
-    fn seeds(self) -> Seeds {
+    fn seeds(self, column: Option<&Column>) -> Seeds {
         let reader = match self {
             Self::Url(url) => return Box::new(iter::once(Ok(Seed { url, trusted: true }))),
             Self::File(path) => Reader::open(&path),
             Self::Stdin => Reader::stdin(),
         };
-        match reader {
-            Ok(reader) => Box::new(List::new(reader)),
-            Err(error) => Box::new(iter::once(Err::<_, io::Error>(error))),
-        }
+        reader
+            .and_then(|reader| read_file(reader, column))
+            .unwrap_or_else(|error| Box::new(iter::once(Err(error))))
     }
 }
 
@@ -74,7 +81,35 @@ impl fmt::Display for Source {
 /// The seeds of all `sources` in order. A list is opened when its turn comes and is never held
 /// whole; a line that is no URL is logged as a warning and passed over.
 pub fn read(sources: Vec<Source>) -> Seeds {
-    Box::new(sources.into_iter().flat_map(Source::seeds))
+    read_with_column(sources, None)
+}
+
+/// As [`read`], with the column to take from each file that is a table.
+pub fn read_with_column(sources: Vec<Source>, column: Option<Column>) -> Seeds {
+    Box::new(sources.into_iter().flat_map(move |source| source.seeds(column.as_ref())))
+}
+
+/// The seeds of one list, table, sitemap or HTML file, which is known by how it starts.
+/// Without `column`, a table in which several columns hold URLs is an error.
+pub fn read_file(mut reader: Reader, column: Option<&Column>) -> io::Result<Seeds> {
+    let mut head = reader.peek()?;
+    if head.starts_with(b"PK\x03\x04") {
+        let message = format!(
+            "{} is a workbook or a zip archive; save it as CSV, or unpack it",
+            reader.name()
+        );
+        return Err(io::Error::new(io::ErrorKind::InvalidData, message));
+    }
+    if let Some(scanner) = Scanner::for_head(&head) {
+        return Ok(Box::new(Markup::new(reader, scanner)));
+    }
+    if head.len() == BLOCK_BYTES {
+        head.truncate(memchr::memrchr2(b'\n', b'\r', &head).unwrap_or(BLOCK_BYTES));
+    }
+    Ok(match Layout::detect(reader.name(), &head, column)? {
+        Some(layout) => Box::new(Table::new(reader, layout)),
+        None => Box::new(List::new(reader)),
+    })
 }
 
 fn looks_like_a_path(text: &str) -> bool {
@@ -84,30 +119,4 @@ fn looks_like_a_path(text: &str) -> bool {
     }
     first.starts_with('.')
         || first.rsplit_once('.').is_none_or(|(_, end)| LIST_EXTENSIONS.contains(&end))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn arguments_are_told_apart() {
-        let folder = tempfile::tempdir().unwrap();
-        std::fs::write(folder.path().join("mine.org"), "").unwrap();
-        std::fs::create_dir(folder.path().join("example.com")).unwrap();
-        let parse = |text| Source::parse(text, folder.path()).unwrap();
-        for file in ["seeds.txt", "A.TXT.GZ", "lists/a.org", "./a.org", "/a", "urls", "mine.org"] {
-            assert!(parse(file) == Source::File(folder.path().join(file)), "{file}");
-        }
-        for (text, shown) in [
-            ("-", "-"),
-            ("example.com", "https://example.com/"),
-            ("example.com/list.txt", "https://example.com/list.txt"),
-            ("localhost", "http://localhost/"),
-            ("wiki:8443/a b", "https://wiki:8443/a%20b"),
-            ("http://ann:secret@example.com/", "http://example.com/"),
-        ] {
-            assert_eq!(parse(text).to_string(), shown);
-        }
-    }
 }

@@ -2,6 +2,7 @@
 
 mod cli;
 mod cli_resume;
+mod cli_seeds;
 mod cli_support;
 mod cluster;
 mod cluster_rig;

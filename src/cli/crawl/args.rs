@@ -5,20 +5,21 @@ use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
 
+use crate::cli::paths;
 use crate::config::{Error, Setting};
 use crate::link::StayIn;
 use crate::output::Content;
 
 #[derive(clap::Args)]
 pub(in crate::cli) struct Args {
-    /// A URL, a host[:port][/path], a file of those, or - for stdin; these replace the config's
+    /// A URL, a host[:port][/path], a list, table, sitemap or bookmarks file, or - for stdin; these replace the config's
     #[arg(value_name = "SEED", value_hint = clap::ValueHint::AnyPath)]
     pub seeds: Vec<String>,
     /// The configuration [default: ./crawl.toml, if present]
-    #[arg(short, long, value_name = "FILE")]
+    #[arg(short, long, value_name = "FILE", value_parser = paths::config_file())]
     pub config: Option<PathBuf>,
     /// The crawl's directory; alone, it resumes that crawl [default: crawls/HOST]
-    #[arg(short, long, value_name = "DIR")]
+    #[arg(short, long, value_name = "DIR", value_parser = paths::output_directory())]
     pub output: Option<PathBuf>,
     /// Set any configuration key, as in politeness.delay=0s; an empty value restores the default
     #[arg(long, value_name = "KEY=VALUE")]
@@ -40,6 +41,9 @@ pub(in crate::cli) struct Args {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Everyday settings (turn a switch off as in --warc=false)")]
 struct Everyday {
+    /// The column of a table of seeds, where more than one holds URLs
+    #[arg(long, value_name = "NAME|N")]
+    seed_column: Option<String>,
     /// How far from the seeds to go [default: host]
     #[arg(long, value_name = "SCOPE")]
     stay_in: Option<StayIn>,
@@ -99,6 +103,7 @@ impl Args {
         let flags = &self.everyday;
         let switch = |value: Option<bool>| value.map(|on| on.to_string());
         for (key, value) in [
+            ("seed_column", flags.seed_column.clone()),
             ("scope.stay_in", flags.stay_in.and_then(name)),
             ("politeness.delay", flags.delay.clone()),
             ("politeness.host_concurrency", flags.host_concurrency.clone()),

@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 use super::invocation::{Flag, Invocation};
 use super::{Args, logins};
 use crate::cli::exit::Failure;
+use crate::cli::text;
 use crate::cluster::ClusterOptions;
 use crate::config::{self, Config, Setting};
 use crate::crawl::{Options, Seed, Seeds, read_stats};
-use crate::seeds::{self, Source, authority, has_login};
+use crate::seeds::{self, Column, Source, authority, has_login};
 
 pub(super) struct Job {
     pub options: Options,
@@ -98,9 +99,9 @@ impl Job {
                     !is_gone(source, are_remembered) || !known.contains(&source.to_string())
                 });
                 check_lists(&fresh, are_remembered)?;
-                seeds::read(fresh)
+                seeds::read_with_column(fresh, config.seed_column)
             }
-            None => open_seeds(&sources, are_remembered)?.1,
+            None => open_seeds(&sources, config.seed_column, are_remembered)?.1,
         };
         let mut changes = Vec::new();
         if let Some(earlier) = earlier {
@@ -135,7 +136,7 @@ impl<'a> Given<'a> {
             return Ok(Place { directory, seeds: None, has_configured_seeds });
         }
         let sources = if self.sources.is_empty() { &config.seeds } else { &self.sources };
-        let (first, seeds) = open_seeds(sources, false)?;
+        let (first, seeds) = open_seeds(sources, config.seed_column, false)?;
         let directory = config::default_directory(&first.url);
         Ok(Place { directory, seeds: Some(seeds), has_configured_seeds })
     }
@@ -213,15 +214,34 @@ fn check_lists(sources: &[Source], are_remembered: bool) -> Result<(), Failure> 
         _ if are_remembered => {
             format!("this crawl needs its seed file {gone}; give the seeds again")
         }
+        Source::File(path) if path.is_dir() => not_a_seed_file(path),
         _ => format!("there is no seed file {gone}; if you meant a host, start it with https://"),
     }))
 }
 
+fn not_a_seed_file(directory: &Path) -> String {
+    let shown = text::path(directory);
+    let word = text::shell_word(&shown);
+    if read_stats(directory).is_ok() {
+        format!("{shown} is a crawl's directory; resume it with: bloomcrawl crawl -o {word}")
+    } else {
+        format!(
+            "{shown} is a directory; name the seed files in it, as in {}/*.txt, or serve its \
+             pages over HTTP and give their URL",
+            word.trim_end_matches('/')
+        )
+    }
+}
+
 /// The first seed, and all of them.
-fn open_seeds(sources: &[Source], are_remembered: bool) -> Result<(Seed, Seeds), Failure> {
+fn open_seeds(
+    sources: &[Source],
+    column: Option<Column>,
+    are_remembered: bool,
+) -> Result<(Seed, Seeds), Failure> {
     check_lists(sources, are_remembered)?;
-    let mut seeds = seeds::read(sources.to_vec());
-    let Some(first) = seeds.next().transpose()? else {
+    let mut seeds = seeds::read_with_column(sources.to_vec(), column);
+    let Some(first) = seeds.next().transpose().map_err(Failure::usage)? else {
         let names: Vec<String> = sources.iter().map(Source::to_string).collect();
         return Err(Failure::Usage(match &names[..] {
             [] => "no seeds; give a URL, as in: bloomcrawl crawl https://example.com".to_owned(),

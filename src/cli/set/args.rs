@@ -27,6 +27,7 @@ pub(in crate::cli) struct Args {
     pub(super) memory_limit: u64,
     /// Where to put what does not fit in memory
     #[arg(long, global = true, value_name = "DIR", default_value_os_t = default_temp_dir())]
+    #[arg(value_parser = crate::cli::paths::directory())]
     pub(super) temp_dir: PathBuf,
 }
 
