@@ -1,4 +1,4 @@
-//! Parsers for the path arguments that have no use for `-`.
+//! Parsers for the path arguments that have no use for `-`, the name of a standard stream.
 
 use std::path::PathBuf;
 
@@ -13,7 +13,13 @@ pub(super) fn directory() -> impl TypedValueParser<Value = PathBuf> {
 /// The directory that a crawl writes.
 pub(super) fn output_directory() -> impl TypedValueParser<Value = PathBuf> {
     let advice = "To print a crawl's records, run: bloomcrawl export DIR --format jsonl";
-    refuse_dash(format!("{NOT_A_DIRECTORY}. {advice}"))
+    refuse_dash(format!("{NOT_A_DIRECTORY}. {advice}")).try_map(move |path| {
+        if path.exists() && !path.is_dir() {
+            Err(format!("this is a file, and a crawl needs a directory of its own. {advice}"))
+        } else {
+            Ok(path)
+        }
+    })
 }
 
 pub(super) fn config_file() -> impl TypedValueParser<Value = PathBuf> {

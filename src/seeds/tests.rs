@@ -13,6 +13,9 @@ fn tables_are_told_from_lists() {
     for (name, text, expected) in [
         ("t", "1,a.com\n2,b.org\n", "a.com/ b.org/"),
         ("t", "#,host\n#1,a.test\n# note, b.test\n#2,c.test\n", "a.test/ c.test/"),
+        ("t", "rank,host\n#N/A,a.com\n#b.com,2\n3,c.com\n", "a.com/ c.com/"),
+        ("t", "1,wiki.corp\n2,b.com\n", "wiki.corp/ b.com/"),
+        ("t", "n,fields.link\n1,http://a/\n", "a/"),
         ("t", "sep=;\nname;url\nA, B;http://a/x,y\n", "a/x,y"),
         ("t", "url;price\nhttp://a/x;1,5\nhttp://a/y;2,5\n", "a/x a/y"),
         ("t", "url,title\nhttp://a/x;v=1,A\nhttp://a/y\nhttp://a/z\n", "a/x;v=1 a/y a/z"),

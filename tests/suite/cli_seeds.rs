@@ -32,6 +32,16 @@ fn a_table_gives_the_column_that_holds_urls() {
 }
 
 #[test]
+fn a_row_that_gives_no_seed_or_may_be_cut_is_named() {
+    let site = Mock::page("");
+    let table = "Pages\r\n\r\nn,url\r\n1,to do\r\n2,@/a\r\n3,\r\n4,@/b,c\r\n5,@/d\r\n";
+    let ran = crawl_file("t.csv", at(&site, table)).exits(0).logs("t.csv:4: row skipped");
+    let ran = ran.logs("t.csv:6: row skipped").logs("t.csv:7: this row has more cells");
+    assert_eq!(ran.stderr.lines().count(), 3, "{ran:?}");
+    site.got("/a /b /d");
+}
+
+#[test]
 fn a_plain_list_keeps_the_commas_in_its_urls() {
     let site = Mock::page("");
     for paths in ["/a,b /c", "/0,1518,1.html /0,1518,2.html", "/?ids=1,2;3", "/a;v=1 /b,c,d"] {
@@ -89,6 +99,7 @@ fn a_path_of_the_wrong_kind_is_refused_with_what_to_do() {
     folder.run(&at(&site, "crawl @ -o done")).exits(0);
     for (line, message) in [
         ("crawl @ -o -", "bloomcrawl export DIR"),
+        ("crawl @ -o lists/a.txt", "this is a file"),
         ("crawl @ --set directory=-", "write ./-"),
         ("demo --pages 1 -o -", "write ./-"),
         ("report done --temp-dir -", "write ./-"),

@@ -245,7 +245,10 @@ fn open_seeds(
         let names: Vec<String> = sources.iter().map(Source::to_string).collect();
         return Err(Failure::Usage(match &names[..] {
             [] => "no seeds; give a URL, as in: bloomcrawl crawl https://example.com".to_owned(),
-            _ => format!("no usable seed in {}; put one URL on each line", names.join(", ")),
+            _ => format!(
+                "no usable seed in {}; put one URL on each line, or in a column",
+                names.join(", ")
+            ),
         }));
     };
     Ok((first.clone(), Box::new([io::Result::Ok(first)].into_iter().chain(seeds))))

@@ -140,6 +140,19 @@ fn splits_after_url(record: &ByteRecord) -> bool {
     !may_go_on && (!rest.contains('/') || rest.ends_with('/') || is_page || has_scheme(&second))
 }
 
+/// Which of the rows `above` the first seed is the header: the last that calls `column` by a word
+/// for URLs, or else the first that has text both there and in another cell.
+fn header_among(above: &[Row], column: usize) -> Option<usize> {
+    let heading = |row: &Row| Some(row.text(column).to_lowercase()).filter(|it| !it.contains('/'));
+    let names_urls = |text: String| URL_HEADINGS.iter().any(|word| text.contains(word));
+    let is_full = |row: &Row| {
+        heading(row).is_some_and(|text| !text.is_empty())
+            && row.cells.iter().filter(|&&cell| cell != Cell::Empty).count() > 1
+    };
+    let named = above.iter().rposition(|row| heading(row).is_some_and(names_urls));
+    named.or_else(|| above.iter().position(is_full))
+}
+
 /// The first rows of a file, split at one delimiter.
 struct Sample {
     delimiter: u8,
@@ -164,7 +177,7 @@ impl Sample {
                     || line.starts_with(b"\"")
                     || delimiter != b'\t' && splits_after_url(&record));
             let cells = record.iter().map(cell).collect();
-            rows.push(Row { record: record.clone(), cells, is_plainly_split });
+            rows.push(Row { record: std::mem::take(&mut record), cells, is_plainly_split });
         }
         let kinds = rows.iter().flat_map(|row| row.cells.iter().copied());
         Self { delimiter, kind: kinds.fold(Cell::MaybeHost, Cell::max), rows }
@@ -194,7 +207,7 @@ impl Sample {
         let is_header = |row: &Row| {
             let names_urls = || row.position(|name| URL_HEADINGS.contains(&name)).is_some();
             row.cells.len() > 1
-                && !is_comment(&row.record)
+                && !row.text(0).starts_with('#')
                 && (row.cells.len() == width && 2 * split > all || split > 0 && names_urls())
         };
         if self.rows.iter().take_while(|row| !self.is_data(row)).any(is_header) {
@@ -230,13 +243,14 @@ impl Sample {
         let Some(first) = self.first_seed(column, header.map_or(0, |at| at + 1)) else {
             return Err(format!("column {} holds no URL; {}", self.describe(column), choices()));
         };
+        let header = header.or_else(|| header_among(&self.rows[..first], column));
+        let width = self.width().max(header.map_or(0, |at| self.rows[at].cells.len()));
         // What stands between the header and the first seed is a bad row, and gets its warning.
-        let is_full = |row: &Row| row.cell(column) != Cell::Empty && row.cells.len() > 1;
         let is_bad_url = |row: &Row| row.text(column).contains("://");
-        let above = &self.rows[..first];
-        let rows_above = above.iter().position(is_bad_url).unwrap_or(first);
-        let header_width = above.iter().rfind(|row| is_full(row)).map_or(0, |row| row.cells.len());
-        let width = self.width().max(header_width);
+        let rows_above = match header {
+            Some(at) => at + 1,
+            None => self.rows[..first].iter().position(is_bad_url).unwrap_or(first),
+        };
         Ok(Layout { delimiter: self.delimiter, column, width, rows_above: rows_above as u64 })
     }
 
@@ -256,17 +270,19 @@ impl Sample {
         if mostly.is_empty() { with_any.collect() } else { mostly }
     }
 
-    /// The first row from `start` on with a seed in `column`. A heading such as `page.url` may
-    /// look like a host, so the very first text has to be as sure a seed as any below it.
+    /// The first row from `start` on with a seed in `column`. The column's first text is no seed
+    /// if it is a heading that looks like a host, as `page.url` does.
     fn first_seed(&self, column: usize, start: usize) -> Option<usize> {
-        let cells = || (start..self.rows.len()).map(|at| (at, self.rows[at].cell(column)));
-        let kind = cells().map(|(_, cell)| cell).fold(Cell::MaybeHost, Cell::max);
-        let mut is_below_header = start > 0;
-        cells().find_map(|(at, cell)| {
-            let is_seed = cell == kind || cell == Cell::MaybeHost && is_below_header;
-            is_below_header |= cell == Cell::Text;
-            is_seed.then_some(at)
-        })
+        let cell = |at: usize| self.rows[at].cell(column);
+        let mut seeds = (start..self.rows.len()).filter(|&at| cell(at) >= Cell::MaybeHost);
+        let first = seeds.next()?;
+        let text = self.rows[first].text(column).to_lowercase();
+        let is_heading = (0..first).all(|at| cell(at) == Cell::Empty)
+            && !text.contains(['/', ':'])
+            && text.rsplit('.').next().is_some_and(|end| URL_HEADINGS.contains(&end))
+            && (cell(first) == Cell::MaybeHost
+                || seeds.clone().all(|at| has_scheme(&self.rows[at].text(column))));
+        seeds.next().filter(|_| is_heading).or(Some(first))
     }
 
     /// A column's number, and its heading if it has one.

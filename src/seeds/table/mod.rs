@@ -26,10 +26,14 @@ fn csv_reader<R: Read>(text: R, delimiter: u8) -> csv::Reader<R> {
         .from_reader(text)
 }
 
-/// A comment starts with `#`, but so may a row's number.
+/// A comment starts with `#`, but so may a first cell, such as `#1` or `#N/A`.
 fn is_comment(row: &ByteRecord) -> bool {
     let first = row.get(0).unwrap_or_default().trim_ascii_start();
-    first.strip_prefix(b"#").is_some_and(|rest| !rest.first().is_some_and(u8::is_ascii_digit))
+    first.strip_prefix(b"#").is_some_and(|rest| {
+        row.len() == 1
+            || rest.first().is_none_or(|&next| next == b'#' || next.is_ascii_whitespace())
+            || matches!(parse_line(rest), Ok(Some(_)))
+    })
 }
 
 fn is_blank(row: &ByteRecord) -> bool {
