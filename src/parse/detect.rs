@@ -27,7 +27,7 @@ impl Sample {
             // A window that ends beyond ASCII may end inside a character, so the next one follows.
             if self.window == 0 && self.bytes.last().is_none_or(u8::is_ascii) {
                 let ascii;
-                (ascii, chunk) = chunk.split_at(Encoding::ascii_valid_up_to(chunk));
+                (ascii, chunk) = chunk.split_at(ascii_len(chunk));
                 for &byte in &ascii[ascii.len().saturating_sub(CONTEXT_BYTES)..] {
                     self.context = [self.context[1], byte];
                 }
@@ -62,6 +62,18 @@ impl Sample {
     }
 }
 
+/// How many bytes of ASCII `bytes` starts with. One test for a whole block is several times
+/// faster than a search for the exact byte.
+fn ascii_len(bytes: &[u8]) -> usize {
+    const BLOCK: usize = 256;
+    if bytes.first().is_none_or(|byte| !byte.is_ascii()) {
+        return 0;
+    }
+    let is_ascii = |block: &&[u8; BLOCK]| block.iter().fold(0, |bits, byte| bits | byte).is_ascii();
+    let skipped = BLOCK * bytes.as_chunks().0.iter().take_while(is_ascii).count();
+    skipped + Encoding::ascii_valid_up_to(&bytes[skipped..])
+}
+
 #[cfg(test)]
 mod tests {
     use encoding_rs::{BIG5, GB18030, SHIFT_JIS};
@@ -85,7 +97,7 @@ mod tests {
 
         #[test]
         fn the_sample_is_bounded_splits_no_character_and_ignores_the_cuts(
-            text in "([a-z ]{0,50}[表十功ß😀]{1,20}){0,150}",
+            text in "(([a-z ]{0,50}|x{250,600})[表十功ß😀]{1,20}){0,100}",
             size in 1_usize..100,
         ) {
             for encoding in [UTF_8, GB18030, SHIFT_JIS, BIG5] {
