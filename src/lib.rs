@@ -40,6 +40,7 @@ mod disk;
 pub mod fetch;
 pub mod frontier;
 pub mod inspect;
+mod layout;
 #[doc(hidden)]
 pub mod lines;
 pub mod link;

@@ -11,8 +11,8 @@ use super::broker::Broker;
 use super::roster::Roster;
 use super::{ClusterOptions, Error};
 use crate::crawl::Options;
-use crate::crawl::manifest::Fixed;
 use crate::crawl::node::{SeedList, Station};
+use crate::layout::Fixed;
 
 pub const KEY: &str = "charter";
 /// The version of everything that is in the streams.
@@ -45,6 +45,7 @@ pub fn refuse_limits(options: &Options) -> Result<(), Error> {
         (politeness.max_rate.is_some(), "politeness.max_rate", "politeness.delay does"),
         (politeness.max_bandwidth.is_some(), "politeness.max_bandwidth", "politeness.delay does"),
         (options.retry_failed, "--retry-failed", "a committed record is final there"),
+        (!options.retry_statuses.is_empty(), "--retry-status", "a committed record is final there"),
         (
             scope.check_external && options.assets(),
             "scope.check_external",

@@ -1,12 +1,15 @@
 //! A node's directory. Apart from WARC files, all of it is a copy of what the streams hold.
 
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::io::Write;
+use std::path::Path;
 
 use super::Error;
-use crate::crawl::manifest::{Manifest, state_dir};
+use crate::disk::Open;
+use crate::layout::{CrawlDir, Manifest, refuse_foreign};
 use crate::output::warc_series;
-use crate::store::{Lock, Manifests, OnPath, Position, create_dir, write_atomically};
+use crate::store::{
+    Lock, Manifests, OnPath, Position, create_dir, remove_if_present, write_atomically,
+};
 
 /// Names the crawl that the directory belongs to. Empty until the node has first joined.
 const CRAWL: &str = "cluster";
@@ -15,66 +18,77 @@ const THROUGH: &str = "through";
 
 /// Whether `dir` is one node's, and so holds only part of a crawl.
 pub fn is_node_directory(dir: &Path) -> bool {
-    state_dir(dir).join(CRAWL).exists()
+    CrawlDir::named(dir).state().join(CRAWL).exists()
 }
 
 pub struct Home {
-    dir: PathBuf,
+    dir: CrawlDir,
     _lock: Lock,
 }
 
 impl Home {
     /// Locks a directory that is empty or a node's, creating it if need be.
-    pub fn claim(dir: &Path) -> Result<Self, Error> {
-        let (state, note) = (state_dir(dir), state_dir(dir).join(CRAWL));
-        if !is_node_directory(dir) {
-            let refused = |_| Error::OtherDirectory { dir: dir.to_owned() };
-            crate::crawl::refuse_foreign(dir).map_err(refused)?;
+    pub fn claim(path: &Path) -> Result<Self, Error> {
+        let dir = CrawlDir::create(&path.into())?;
+        let note = dir.state().join(CRAWL);
+        if !note.exists() {
+            refuse_foreign(&dir).map_err(|_| Error::OtherDirectory { dir: path.to_owned() })?;
         }
-        create_dir(&state)?;
-        let lock = Lock::take(&state)?;
-        fs::File::options().append(true).create(true).open(&note).on("create", &note)?;
-        Ok(Self { dir: dir.to_owned(), _lock: lock })
+        create_dir(&dir.state())?;
+        let lock = Lock::take(&dir.state())?;
+        note.open(Open::Create).on("create", &note)?;
+        Ok(Self { dir, _lock: lock })
+    }
+
+    pub fn dir(&self) -> &CrawlDir {
+        &self.dir
     }
 
     /// Ties the directory to the crawl with this hash seed, unless it is another's.
     pub fn bind(&self, hash_seed: u64) -> Result<(), Error> {
-        let (note, own) = (state_dir(&self.dir).join(CRAWL), format!("{hash_seed:016x}\n"));
-        match fs::read(&note).on("read", &note)? {
+        let (note, own) = (self.dir.state().join(CRAWL), format!("{hash_seed:016x}\n"));
+        match note.read().on("read", &note)? {
             found if found.is_empty() => Ok(write_atomically(&note, own.as_bytes())?),
             found if found == own.as_bytes() => Ok(()),
-            _ => Err(Error::OtherDirectory { dir: self.dir.clone() }),
+            _ => Err(Error::OtherDirectory { dir: self.dir.shown().into() }),
         }
     }
 
-    pub fn partition(&self, partition: u32) -> PathBuf {
-        self.dir.join("partitions").join(format!("{partition:03}"))
+    pub fn partition(&self, partition: u32) -> CrawlDir {
+        self.dir.below(format!("partitions/{partition:03}"))
     }
 }
 
 /// Where a replay into a partition's directory may begin. Any earlier message would do as well.
-pub fn through(dir: &Path) -> u64 {
-    let text = fs::read_to_string(state_dir(dir).join(THROUGH));
-    text.ok().and_then(|text| text.parse().ok()).unwrap_or(0)
+pub fn through(dir: &CrawlDir) -> u64 {
+    let bytes = dir.state().join(THROUGH).read();
+    bytes.ok().and_then(|bytes| str::from_utf8(&bytes).ok()?.parse().ok()).unwrap_or(0)
 }
 
-pub fn set_through(dir: &Path, sequence: u64) -> Result<(), Error> {
-    let path = state_dir(dir).join(THROUGH);
-    Ok(fs::write(&path, sequence.to_string()).on("write", &path)?)
+pub fn set_through(dir: &CrawlDir, sequence: u64) -> Result<(), Error> {
+    let path = dir.state().join(THROUGH);
+    remove_if_present(&path)?;
+    let written = path
+        .open(Open::CreateNew)
+        .and_then(|mut file| file.write_all(sequence.to_string().as_bytes()));
+    Ok(written.on("write", &path)?)
 }
 
 /// Makes `dir`, whose files have been replayed, an ordinary crawl directory at `manifest`.
 /// The WARC files that this node saved there before stay as they are.
-pub fn install(dir: &Path, mut manifest: Manifest) -> Result<(), Error> {
-    create_dir(&state_dir(dir))?;
-    let (mut files, found) = Manifests::open(&state_dir(dir))?;
+pub fn install(dir: &CrawlDir, mut manifest: Manifest) -> Result<(), Error> {
+    create_dir(&dir.state())?;
+    let (mut files, found) = Manifests::open(&dir.state())?;
     let local = found.and_then(|it| serde_json::from_slice::<Manifest>(&it.body).ok());
-    let (series, saved) = (warc_series(dir), local.map(|local| local.outputs.warc));
-    let length = |file| series.path(file).metadata().map_or(0, |found| found.len());
+    let (series, saved) = (warc_series(dir.root()), local.map(|local| local.outputs.warc));
+    let length = |file| series.path(file).len().unwrap_or(0);
     manifest.outputs.warc =
         saved.filter(|end| length(end.file) >= end.bytes).unwrap_or_else(|| {
             let mut files = saved.map_or(0, |end| end.file + 1)..;
-            Position { file: files.find(|&file| length(file) == 0).unwrap_or_default(), bytes: 0 }
+            Position {
+                file: files.find(|&file| length(file) == 0).unwrap_or_default(),
+                ..Position::default()
+            }
         });
     Ok(files.reset(&manifest.to_bytes())?)
 }

@@ -1,8 +1,5 @@
 //! A partition's log stream: each owner's claim, then the pieces and the commit of each checkpoint.
 
-use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
-
 use async_nats::jetstream::message::{PublishMessage, StreamMessage};
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
@@ -11,8 +8,9 @@ use serde::{Deserialize, Serialize};
 use super::Error;
 use super::broker::Broker;
 use super::pieces::{self, Growth, compress, decompress};
-use crate::crawl::manifest::Manifest;
 use crate::crawl::node::{Fence, Standing};
+use crate::layout::{CrawlDir, Manifest};
+use crate::store::Unsynced;
 
 const CLAIM: &str = "claim";
 const PIECES: &str = "pieces";
@@ -34,7 +32,7 @@ pub struct Commit {
 #[derive(Default)]
 pub struct Replayed {
     pub commit: Option<Commit>,
-    pub files: BTreeSet<PathBuf>,
+    pub files: Unsynced,
 }
 
 #[derive(Clone, Copy)]
@@ -63,7 +61,7 @@ impl Log<'_> {
     }
 
     /// Writes the pieces in the messages `first..=last` into `dir`.
-    pub async fn replay(self, dir: &Path, first: u64, last: u64) -> Result<Replayed, Error> {
+    pub async fn replay(self, dir: &CrawlDir, first: u64, last: u64) -> Result<Replayed, Error> {
         let (all, mut replayed) = (&self.broker.log(self.partition, "*"), Replayed::default());
         let read = async |sequence| match self.broker.read(all, Some(sequence)).await? {
             Some(message) if message.sequence == sequence => Ok(message),
@@ -74,7 +72,7 @@ impl Log<'_> {
         while let Some(message) = messages.next().await.transpose()? {
             match message.subject.rsplit('.').next() {
                 Some(PIECES) => {
-                    let written = |path| _ = replayed.files.insert(path);
+                    let written = |path| replayed.files.add(&path);
                     pieces::apply(dir, &self.plain(&message)?, written)?;
                 }
                 Some(COMMIT) => last_commit = Some(message),
@@ -104,7 +102,7 @@ impl Log<'_> {
     /// `last`. Returns the commit's sequence, or `None` if another node has claimed the log.
     pub async fn commit(
         self,
-        dir: &Path,
+        dir: &CrawlDir,
         old: &Manifest,
         commit: &Commit,
         mut last: u64,

@@ -20,6 +20,7 @@ use super::tenure::Tenure;
 use super::{ClusterOptions, Error, connection, links, shares};
 use crate::crawl::node::{Command, SeedList, Station};
 use crate::crawl::{self, Handle, Options, Seeds, Status, Summary};
+use crate::layout::CrawlDir;
 
 /// Between two looks at the roster, or for the end.
 const TICK: Duration = Duration::from_millis(100);
@@ -73,6 +74,10 @@ impl Node {
         self.station.handle().clone()
     }
 
+    pub(crate) fn dir(&self) -> &CrawlDir {
+        self.home.dir()
+    }
+
     /// Calls `notify` once the crawl has accepted this node's seeds and settings.
     pub fn on_joined(&mut self, notify: impl FnOnce() + Send + 'static) {
         self.joined = Some(Box::new(notify));
@@ -89,7 +94,9 @@ impl Node {
             already_finished,
         };
         let unjoined = || summary(Survey(Vec::new()).stats(Status::Interrupted), false);
-        let Some(seeds) = self.station.read_seeds(seeds)? else { return Ok(unjoined()) };
+        let Some(seeds) = self.station.read_seeds(self.home.dir(), seeds)? else {
+            return Ok(unjoined());
+        };
         connection::block_on(async {
             let (most_held, (commands, orders)) = (self.cluster.most_held(), mpsc::channel());
             let (node, roster) = tokio::select! {
@@ -194,7 +201,8 @@ impl Shared {
         let (handle, station) = (self.station.handle(), Arc::clone(&self.station));
         let patience = self.station.options().fetch.max_outage.max(self.charter.lease);
         self.broker.patience.set(patience);
-        let engine = spawn_blocking(move || station.run(orders));
+        let dir = self.home.dir().clone();
+        let engine = spawn_blocking(move || station.run(&dir, orders));
         let node = Rc::clone(self);
         spawn_local(async move {
             // However many nodes there are, an inbox gets about forty messages a second.

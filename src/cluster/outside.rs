@@ -11,9 +11,9 @@ use super::log::{Commit, Log};
 use super::roster::Roster;
 use super::survey::Survey;
 use super::{ClusterOptions, Error, home};
-use crate::crawl::manifest::state_dir;
 use crate::crawl::{Stats, Status};
 use crate::inspect::StoredCrawl;
+use crate::layout::CrawlDir;
 use crate::store::{Access, Lock, OnPath, Register, create_dir};
 
 fn no_crawl(broker: &Broker) -> Error {
@@ -46,14 +46,15 @@ pub fn read_stats(options: &ClusterOptions) -> Result<Stats, Error> {
 /// that last as long as the result.
 pub fn download(options: &ClusterOptions, temp_dir: &Path) -> Result<StoredCrawl, Error> {
     let files = tempfile::Builder::new().prefix("bloomcrawl-").tempdir_in(temp_dir);
-    let files = files.on("create a directory in", temp_dir)?;
+    let files = files.on("create a directory in", &temp_dir.into())?;
     let parts: Vec<(PathBuf, Option<Lock>)> = block_on(async {
         let broker = &Broker::connect(options).await?;
         let (survey, status) = look(broker).await?;
         let commits = (0..).zip(survey.0).filter_map(|(number, commit)| Some((number, commit?)));
         let copy = async |(partition, commit): (u32, Commit)| {
-            let (dir, mut manifest) = (files.path().join(partition.to_string()), commit.manifest);
-            let state = state_dir(&dir);
+            let (dir, mut manifest) =
+                (CrawlDir::named(files.path()).below(partition.to_string()), commit.manifest);
+            let state = dir.state();
             create_dir(&state)?;
             Log { broker, partition }.replay(&dir, 1, commit.sequence).await?;
             manifest.register =
@@ -62,7 +63,7 @@ pub fn download(options: &ClusterOptions, temp_dir: &Path) -> Result<StoredCrawl
             home::install(&dir, manifest)?;
             // A directory is taken to be running while it is locked.
             let lock = (status == Status::Running).then(|| Lock::take(&state)).transpose()?;
-            Ok::<_, Error>((dir, lock))
+            Ok::<_, Error>((dir.shown().to_owned(), lock))
         };
         stream::iter(commits).map(copy).buffered(4).try_collect().await
     })?;

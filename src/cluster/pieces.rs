@@ -7,9 +7,9 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
-use std::path::{Path, PathBuf};
 
-use crate::crawl::manifest::{Manifest, state_dir};
+use crate::disk::{Open, PinnedPath};
+use crate::layout::{CrawlDir, Manifest};
 use crate::output::PageFiles;
 use crate::store::{Error, OnPath, Position, create_dir, take_number};
 
@@ -25,17 +25,26 @@ enum Kind {
     Timeline,
     Pages,
     CompressedPages,
+    /// What the answers to seeds have opened.
+    Seeds,
 }
 
 impl Kind {
-    const ALL: [Self; 5] =
-        [Self::Journal, Self::Links, Self::Timeline, Self::Pages, Self::CompressedPages];
+    const ALL: [Self; 6] = [
+        Self::Journal,
+        Self::Links,
+        Self::Timeline,
+        Self::Pages,
+        Self::CompressedPages,
+        Self::Seeds,
+    ];
 
-    fn path(self, dir: &Path, number: u32) -> PathBuf {
-        match (self, PageFiles::new(dir, self == Self::CompressedPages)) {
-            (Self::Journal, _) => state_dir(dir).join("journal"),
-            (Self::Links, _) => state_dir(dir).join("links"),
-            (Self::Timeline, _) => state_dir(dir).join("timeline"),
+    fn path(self, dir: &CrawlDir, number: u32) -> PinnedPath {
+        match (self, PageFiles::new(dir.root(), self == Self::CompressedPages)) {
+            (Self::Journal, _) => dir.state().join("journal"),
+            (Self::Links, _) => dir.state().join("links"),
+            (Self::Timeline, _) => dir.state().join("timeline"),
+            (Self::Seeds, _) => dir.seeds(),
             (_, PageFiles::Plain(path)) => path,
             (_, PageFiles::Compressed(series)) => series.path(number),
         }
@@ -46,35 +55,33 @@ impl Kind {
             Self::Journal => manifest.register.journal_bytes,
             Self::Links => manifest.outputs.links_bytes,
             Self::Timeline => manifest.timeline_bytes,
+            Self::Seeds => manifest.seeds_bytes,
             _ if manifest.fixed.compress == (self == Self::CompressedPages) => {
                 return manifest.outputs.pages;
             }
             _ => 0,
         };
-        Position { file: 0, bytes }
+        Position { bytes, ..Position::default() }
     }
 }
 
 /// What the files in a directory gained between two manifests.
 pub struct Growth<'a> {
-    dir: &'a Path,
+    dir: &'a CrawlDir,
     /// Last first.
     spans: Vec<(Kind, u32, Range<u64>)>,
 }
 
 impl<'a> Growth<'a> {
-    pub fn between(dir: &'a Path, old: &Manifest, new: &Manifest) -> Result<Self, Error> {
+    pub fn between(dir: &'a CrawlDir, old: &Manifest, new: &Manifest) -> Result<Self, Error> {
         let mut spans = Vec::new();
         for kind in Kind::ALL {
             let (from, to) = (kind.end(old), kind.end(new));
             for number in from.file..=to.file {
                 let (path, start) =
                     (kind.path(dir, number), if number == from.file { from.bytes } else { 0 });
-                let end = if number == to.file {
-                    to.bytes
-                } else {
-                    path.metadata().on("read", &path)?.len()
-                };
+                let end =
+                    if number == to.file { to.bytes } else { path.len().on("read", &path)? };
                 spans.extend((start < end).then_some((kind, number, start..end)));
             }
         }
@@ -96,7 +103,7 @@ impl<'a> Growth<'a> {
             let (path, at) = (kind.path(self.dir, *number), message.len());
             message.resize(at + length as usize, 0);
             let read = |file: File| file.read_exact_at(&mut message[at..], span.start);
-            File::open(&path).and_then(read).on("read", &path)?;
+            path.open(Open::Read).and_then(read).on("read", &path)?;
             span.start += length;
             self.spans.pop_if(|(.., span)| span.is_empty());
         }
@@ -106,18 +113,19 @@ impl<'a> Growth<'a> {
 
 /// Writes the pieces of a message into `dir`, and tells `written` of each file.
 pub fn apply(
-    dir: &Path,
+    dir: &CrawlDir,
     mut message: &[u8],
-    mut written: impl FnMut(PathBuf),
+    mut written: impl FnMut(PinnedPath),
 ) -> Result<(), Error> {
-    let damaged =
-        |path: &Path, detail: &str| Error::Damaged { path: path.into(), detail: detail.into() };
+    let damaged = |path: &PinnedPath, detail: &str| Error::Damaged {
+        path: path.shown().into(),
+        detail: detail.into(),
+    };
     while !message.is_empty() {
         let (path, offset, bytes) = take_piece(dir, &mut message)
-            .ok_or_else(|| damaged(dir, "its stream has a message that makes no sense"))?;
-        create_dir(path.parent().unwrap_or(dir))?;
-        let opened = File::options().write(true).create(true).truncate(false).open(&path);
-        let file = opened.on("open", &path)?;
+            .ok_or_else(|| damaged(dir.root(), "its stream has a message that makes no sense"))?;
+        create_dir(&path.parent())?;
+        let file = path.open(Open::Create).on("open", &path)?;
         if file.metadata().on("read", &path)?.len() < offset {
             return Err(damaged(&path, "a piece of it is missing"));
         }
@@ -127,7 +135,7 @@ pub fn apply(
     Ok(())
 }
 
-fn take_piece<'a>(dir: &Path, rest: &mut &'a [u8]) -> Option<(PathBuf, u64, &'a [u8])> {
+fn take_piece<'a>(dir: &CrawlDir, rest: &mut &'a [u8]) -> Option<(PinnedPath, u64, &'a [u8])> {
     let kind = Kind::ALL.get(take_number(rest, 1)? as usize)?;
     let (number, offset) = (take_number(rest, 4)? as u32, take_number(rest, 8)?);
     let length = take_number(rest, 4)? as usize;
@@ -156,20 +164,21 @@ mod tests {
     use super::*;
 
     /// Writes a journal and compressed page files, and returns their manifest.
-    fn write(dir: &Path, journal: &str, pages: &[&str]) -> Manifest {
+    fn write(dir: &CrawlDir, journal: &str, pages: &[&str]) -> Manifest {
         let files = (0..).zip(pages).map(|(n, text)| (Kind::CompressedPages.path(dir, n), text));
         for (path, text) in files.chain([(Kind::Journal.path(dir, 0), &journal)]) {
-            create_dir(path.parent().unwrap()).unwrap();
-            fs::write(path, text).unwrap();
+            create_dir(&path.parent()).unwrap();
+            fs::write(path.shown(), text).unwrap();
         }
         let mut manifest = Manifest::default();
         (manifest.fixed.compress, manifest.register.journal_bytes) = (true, journal.len() as u64);
         let last = pages.len() - 1;
-        manifest.outputs.pages = Position { file: last as u32, bytes: pages[last].len() as u64 };
+        manifest.outputs.pages =
+            Position { file: last as u32, bytes: pages[last].len() as u64, end_hash: None };
         manifest
     }
 
-    fn send(from: &Path, old: &Manifest, new: &Manifest, to: &Path) -> Result<(), Error> {
+    fn send(from: &CrawlDir, old: &Manifest, new: &Manifest, to: &CrawlDir) -> Result<(), Error> {
         let mut growth = Growth::between(from, old, new)?;
         while let Some(message) = growth.next_message(HEAD + 3)? {
             assert!(message.len() <= HEAD + 3);
@@ -180,16 +189,17 @@ mod tests {
 
     #[test]
     fn a_new_owners_pieces_replace_those_that_were_never_committed() {
-        let [from, to, late] = [(); 3].map(|()| tempfile::tempdir().unwrap());
-        let (from, to) = (from.path(), to.path());
+        let folder = tempfile::tempdir().unwrap();
+        let [from, to, late] =
+            &["from", "to", "late"].map(|name| CrawlDir::named(folder.path()).below(name));
         let committed = write(from, "journal", &["one"]);
         send(from, &Manifest::default(), &committed, to).unwrap();
         send(from, &committed, &write(from, "journal, lost", &["one, long lost"]), to).unwrap();
         let next = write(from, "journal 2", &["one 2", "two"]);
         send(from, &committed, &next, to).unwrap();
-        let read = |kind: Kind, number| fs::read_to_string(kind.path(to, number)).unwrap();
+        let read = |kind: Kind, number| fs::read_to_string(kind.path(to, number).shown()).unwrap();
         assert_eq!(read(Kind::Journal, 0), "journal 2");
         assert_eq!([0, 1].map(|number| read(Kind::CompressedPages, number)), ["one 2", "two"]);
-        assert!(matches!(send(from, &committed, &next, late.path()), Err(Error::Damaged { .. })));
+        assert!(matches!(send(from, &committed, &next, late), Err(Error::Damaged { .. })));
     }
 }

@@ -1,7 +1,7 @@
 //! One node's time as the owner of one partition.
 
 use std::cell::RefCell;
-use std::path::{Path, PathBuf};
+
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -15,11 +15,10 @@ use super::node::Shared;
 use super::post::Post;
 use super::shares::partition_of;
 use super::{Error, home, inbox};
-use crate::crawl::manifest::Manifest;
 use crate::crawl::node::{Command, Fence, ForeignLink, Opened, Standing, Uplink};
 use crate::crawl::{self, Stats};
+use crate::layout::{CrawlDir, Manifest};
 use crate::link::Parts;
-use crate::store::sync_path;
 
 /// Committed inbox messages that are removed at a time.
 const PURGE: u64 = 64;
@@ -89,7 +88,7 @@ impl Tenure {
             let through = home::through(&dir).min(claim);
             let opened = match self.restore(node, &dir, &tie, through, claim).await {
                 Err(Error::Crawl(_)) if through > 0 => {
-                    tracing::warn!("{} cannot be used; copying it anew", dir.display());
+                    tracing::warn!("{} cannot be used; copying it anew", dir.shown().display());
                     self.restore(node, &dir, &tie, 0, claim).await
                 }
                 opened => opened,
@@ -119,7 +118,7 @@ impl Tenure {
     async fn restore(
         &self,
         node: &Shared,
-        dir: &Path,
+        dir: &CrawlDir,
         tie: &Arc<Tie>,
         through: u64,
         claim: u64,
@@ -128,7 +127,9 @@ impl Tenure {
         let replayed = log.replay(dir, through, claim).await?;
         let (manifest, standing, sequence) = match replayed.commit.clone() {
             Some(commit) => (commit.manifest, commit.standing, commit.sequence),
-            None if through > 0 => return Err(crawl::Error::NoCrawl { dir: dir.into() }.into()),
+            None if through > 0 => {
+                return Err(crawl::Error::NoCrawl { dir: dir.shown().into() }.into());
+            }
             None => {
                 let stats = Stats { started_at: Timestamp::now(), ..Stats::default() };
                 let hash_seed = node.charter.hash_seed;
@@ -138,9 +139,9 @@ impl Tenure {
         self.latest.replace(replayed.commit);
         let (station, seeds, tie) =
             (Arc::clone(&node.station), Arc::clone(&node.seeds), Arc::clone(tie));
-        let (dir, tag, former) = (PathBuf::from(dir), self.tag, (claim > 1).then_some(standing));
+        let (dir, tag, former) = (dir.clone(), self.tag, (claim > 1).then_some(standing));
         let open = move || {
-            replayed.files.iter().try_for_each(|path| sync_path(path))?;
+            replayed.files.sync()?;
             home::install(&dir, manifest)?;
             home::set_through(&dir, sequence)?;
             Ok(station.open(&dir, tag, tie, former, &seeds)?)
@@ -152,7 +153,7 @@ impl Tenure {
     async fn commit_checkpoints(
         &self,
         node: &Shared,
-        dir: &Path,
+        dir: &CrawlDir,
         mut last: u64,
         fence: &Fence,
         saved: &mut watch::Receiver<Saved>,

@@ -11,9 +11,9 @@ use super::lease::Lease;
 use super::log::{Commit, Log};
 use super::roster::lease_key;
 use super::{ClusterOptions, Error};
-use crate::crawl::manifest::Manifest;
 use crate::crawl::node::{Fence, Standing};
 use crate::fetch::Secret;
+use crate::layout::{CrawlDir, Manifest};
 
 const LONG: Duration = Duration::from_secs(600);
 
@@ -56,7 +56,7 @@ fn a_former_owner_cannot_commit_after_a_claim() {
         let commit = async |inbox, last| {
             let (standing, manifest) = (Standing { inbox, is_idle: false }, Manifest::default());
             let commit = Commit { run: 0, standing, manifest, sequence: 0 };
-            log.commit("unused".as_ref(), &commit.manifest, &commit, last).await
+            log.commit(&CrawlDir::named("unused".as_ref()), &commit.manifest, &commit, last).await
         };
         assert_eq!(log.claim("old", &fence).await?, Some(1));
         // The second time is a repeat after a lost acknowledgement.

@@ -21,6 +21,9 @@ pub trait Driven {
     fn is_drained(&self) -> bool {
         false
     }
+    fn is_finished(&self) -> bool {
+        false
+    }
     fn begin_next_round(&mut self) -> bool {
         true
     }
@@ -56,6 +59,9 @@ impl Driven for Partition {
     }
     fn is_drained(&self) -> bool {
         self.is_drained()
+    }
+    fn is_finished(&self) -> bool {
+        self.is_finished()
     }
     fn begin_next_round(&mut self) -> bool {
         self.begin_next_round()

@@ -91,7 +91,7 @@ impl Engine {
         if status != Status::Interrupted {
             partition.await_verification()?;
         }
-        Ok(if partition.progress().urls.queued == 0 { Status::Finished } else { status })
+        Ok(if partition.is_finished() { Status::Finished } else { status })
     }
 
     /// How the crawl ends, if it ends now and leaves URLs queued.

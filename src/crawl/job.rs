@@ -10,7 +10,7 @@ use super::Error;
 use super::node::Fence;
 use crate::fetch::{Failure, Request};
 use crate::frontier::{HostId, Lane};
-use crate::link::{Role, Via};
+use crate::link::Role;
 use crate::output::Page;
 use crate::parse::Robots;
 use crate::store::{Slot, Spool};
@@ -23,8 +23,9 @@ pub struct Task {
     pub failures: u32,
     /// It counts toward `max_pages_per_host` already.
     pub is_counted: bool,
-    /// Where redirects that lead back into their own chain have got to, and in how many hops.
-    pub detour: Option<(String, u32)>,
+    /// Where the shelf has the URL that redirects back into their own chain have got to, and in how
+    /// many hops.
+    pub detour: Option<(u64, u32)>,
     /// Its retries ran out. It fails with this once its host is known to be up.
     pub doom: Option<Box<Failure>>,
 }
@@ -36,7 +37,8 @@ pub struct RobotsErrand {
     pub owner: HostId,
     /// The owner's scheme and authority.
     pub origin: String,
-    pub url: String,
+    /// Where the shelf has the URL that the latest redirect led to.
+    pub moved_to: Option<u64>,
     pub redirects: u32,
     pub failures: u32,
 }
@@ -46,11 +48,13 @@ pub struct RobotsErrand {
 pub struct Order {
     pub task: Task,
     pub slot: Slot,
+    /// The partition's count of revisions when `slot` was read.
+    pub revisions: u64,
+    /// See [`Role::for_body`].
     pub role: Role,
-    pub via: Via,
     /// The record so far.
     pub page: Page,
-    /// A 429 or 5xx is the answer, since no retry is left.
+    /// A 429, a 5xx or part of a body is the answer, since no retry is left.
     pub is_last_attempt: bool,
 }
 
@@ -88,7 +92,8 @@ pub struct Ended {
 
 #[derive(Debug)]
 pub enum RobotsAnswer {
-    Rules(Robots),
+    /// With the memory that pays for them until they are stored.
+    Rules(Robots, Option<OwnedSemaphorePermit>),
     Moved(String),
 }
 
@@ -101,6 +106,10 @@ pub struct Harvest {
     pub repeats: u64,
     /// The fingerprint of the record's `redirect_to`.
     pub redirect: Option<Fingerprint>,
+    /// The body is a page and no sitemap, so no better role would get more from it.
+    pub is_plain_page: bool,
+    /// Why the body stops short. No retry is left, unless the fault was the network's.
+    pub failure: Option<Failure>,
     /// Finished WARC records.
     pub capture: Option<Spool>,
     /// Pays for all this, and for the record's content, until they are written.

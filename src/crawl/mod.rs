@@ -5,14 +5,14 @@
 //! for a link.
 
 mod budget;
-mod directory;
+
 mod driven;
 mod engine;
 mod error;
 mod handle;
 mod job;
 mod logins;
-pub(crate) mod manifest;
+
 pub(crate) mod node;
 mod options;
 mod partition;
@@ -21,16 +21,15 @@ mod run;
 mod seed_feed;
 mod stats;
 mod stream;
-pub(crate) mod timeline;
+
 mod worker;
 
+pub use crate::layout::{read_stats, set_aside};
 pub use budget::visited_memory;
-pub(crate) use directory::refuse_foreign;
-pub use directory::{read_stats, set_aside};
 pub use error::Error;
 pub use handle::Handle;
 pub use options::{HostOptions, MIN_MEMORY_LIMIT, Options, Seed, Seeds};
-pub(crate) use partition::{Known, staging_dir};
+pub(crate) use partition::Known;
 pub use run::Crawl;
 pub use stats::{DownHost, Limiter, Progress, SeedRedirect, Stats, Status, Summary, UrlCounts};
 pub use stream::PageStream;

@@ -57,6 +57,8 @@ pub struct Options {
     pub hosts: BTreeMap<String, HostOptions>,
     /// Queue the stored crawl's failed URLs again.
     pub retry_failed: bool,
+    /// Queue again the stored crawl's URLs that got one of these HTTP statuses.
+    pub retry_statuses: Vec<u16>,
     /// Refuse to resume a stored crawl that has none of the given seeds.
     pub require_shared_seed: bool,
 }
@@ -74,6 +76,7 @@ impl Options {
             output: OutputOptions::default(),
             hosts: BTreeMap::new(),
             retry_failed: false,
+            retry_statuses: Vec::new(),
             require_shared_seed: false,
         }
     }

@@ -1,5 +1,5 @@
 use std::collections::BTreeMap;
-use std::path::Path;
+
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -9,18 +9,22 @@ use twox_hash::XxHash3_64;
 use url::Url;
 
 use super::budget::{Budget, SPOOL};
-use super::directory::scratch_dir;
+
 use super::{Error, MIN_MEMORY_LIMIT, Options};
+use crate::disk::PinnedPath;
 use crate::fetch::{Guard, Network, Resolver, system_resolver};
+use crate::layout::CrawlDir;
 use crate::link::{Identity, Scope};
 use crate::parse::{Extractor, agent_token};
 use crate::store::Spool;
-use crate::visited::{Fingerprint, VisitedMap, VisitedOptions};
+use crate::visited::{Fingerprint, VisitedMap};
 
 /// The checked settings of a run, and what its threads share.
 #[derive(Clone)]
 pub struct Rules {
     pub options: Options,
+    /// Every write goes through this, never through `options.directory`.
+    pub dir: CrawlDir,
     pub budget: Budget,
     pub scope: Scope,
     pub guard: Guard,
@@ -35,7 +39,7 @@ pub struct Rules {
     /// Times in the frontier count from here.
     pub started: Instant,
     identity: Identity,
-    scratch: Arc<Path>,
+    scratch: Arc<PinnedPath>,
 }
 
 impl Rules {
@@ -64,16 +68,15 @@ impl Rules {
             hash_seed: 0,
             started: Instant::now(),
             identity: Identity::new(&options.scope.ignore_params),
-            scratch: scratch_dir(&options.directory).into(),
+            scratch: CrawlDir::named(&options.directory).scratch().into(),
+            dir: CrawlDir::named(&options.directory),
             options,
         })
     }
 
     /// The same rules, network and clock for the files in `dir`.
-    pub fn moved_to(&self, dir: &Path) -> Self {
-        let mut rules = Self { scratch: scratch_dir(dir).into(), ..self.clone() };
-        dir.clone_into(&mut rules.options.directory);
-        rules
+    pub fn moved_to(&self, dir: &CrawlDir) -> Self {
+        Self { dir: dir.clone(), scratch: dir.scratch().into(), ..self.clone() }
     }
 
     /// The fingerprint of a URL's identity. `buffer` only saves an allocation.
@@ -86,7 +89,7 @@ impl Rules {
         agent_token(&self.options.fetch.user_agent)
     }
 
-    pub fn scratch(&self) -> &Path {
+    pub fn scratch(&self) -> &PinnedPath {
         &self.scratch
     }
 
@@ -96,8 +99,7 @@ impl Rules {
 
     /// A map for this run alone, which starts small and grows up to `memory`.
     pub fn scratch_map(&self, memory: u64) -> VisitedMap {
-        let sizing = VisitedOptions { expected_urls: 1024, false_positive_rate: 0.01, shards: 1 };
-        VisitedMap::scratch(&self.scratch, &sizing, memory)
+        VisitedMap::growing(&self.scratch, memory)
     }
 
     /// A hash of every setting that decides whether a URL is skipped.

@@ -4,14 +4,15 @@ use std::time::Instant;
 
 use super::engine::Engine;
 use super::logins::Logins;
-use super::manifest::{Manifest, state_dir};
+
 use super::partition::Partition;
 use super::rules::Rules;
 use super::seed_feed::SeedFeed;
-use super::{Error, Handle, Limiter, Options, Progress, Seeds, Stats, Status, Summary, directory};
+use super::{Error, Handle, Limiter, Options, Progress, Seeds, Stats, Status, Summary};
 use crate::fetch::Resolver;
+use crate::layout::{Claim, CrawlDir, Manifest};
 use crate::output::Page;
-use crate::store::{Lock, remove_if_present, write_atomically};
+use crate::store::{remove_if_present, write_atomically};
 
 pub(super) type PageSink = Box<dyn FnMut(Page) + Send>;
 
@@ -21,7 +22,7 @@ pub struct Crawl {
     is_resumed: bool,
     hooks: Hooks,
     handle: Handle,
-    lock: Lock,
+    claim: Claim,
 }
 
 #[derive(Default)]
@@ -33,17 +34,13 @@ struct Hooks {
 impl Crawl {
     /// Checks `options`, and creates their directory or takes up the crawl that is in it.
     pub fn open(options: Options) -> Result<Self, Error> {
-        let mut rules = Rules::new(options)?;
-        let (lock, manifest) = directory::claim(&rules.options)?;
+        let rules = Rules::new(options)?;
+        let claim = Claim::take(&rules.options)?;
+        let (mut rules, manifest) = (rules.moved_to(&claim.dir), &claim.manifest);
         rules.hash_seed = manifest.hash_seed;
-        let is_resumed = manifest.register.journal_bytes > 0;
-        Ok(Self {
-            rules,
-            is_resumed,
-            hooks: Hooks::default(),
-            handle: Handle::new(manifest.stats),
-            lock,
-        })
+        let (is_resumed, handle) =
+            (manifest.register.journal_bytes > 0, Handle::new(manifest.stats.clone()));
+        Ok(Self { rules, is_resumed, hooks: Hooks::default(), handle, claim })
     }
 
     /// Whether the directory already held URLs.
@@ -72,7 +69,11 @@ impl Crawl {
 
     /// Keeps `bytes` in the file `state/NAME`, atomically.
     pub fn save_note(&self, name: &str, bytes: &[u8]) -> Result<(), Error> {
-        Ok(write_atomically(&state_dir(&self.rules.options.directory).join(name), bytes)?)
+        Ok(write_atomically(&self.claim.dir.state().join(name), bytes)?)
+    }
+
+    pub(crate) fn dir(&self) -> &CrawlDir {
+        &self.claim.dir
     }
 
     pub(super) fn extracts(&self) -> bool {
@@ -82,14 +83,14 @@ impl Crawl {
     /// Adds `seeds` and crawls until the work, a limit or [`Handle::stop`] ends it. It blocks, so
     /// async code should use [`Self::stream`].
     pub fn run(self, seeds: Seeds) -> Result<Summary, Error> {
-        let Self { mut rules, hooks, handle, lock, .. } = self;
+        let Self { mut rules, hooks, handle, claim, .. } = self;
         rules.started = Instant::now();
         let feed = SeedFeed::start(seeds)?;
         let mut run =
             Run { rules: Arc::new(rules), hooks, handle, feed, logins: Logins::default() };
         let summary = run.rebuilding_if_need_be();
         remove_if_present(run.rules.scratch()).ok();
-        drop(lock);
+        drop(claim);
         summary
     }
 }
@@ -112,8 +113,7 @@ impl Run {
             None => first?,
             Some(path) => {
                 tracing::warn!("{} is damaged; rebuilding it from the journal", path.display());
-                let (mut files, mut manifest) =
-                    Manifest::open_existing(&self.rules.options.directory)?;
+                let (mut files, mut manifest) = Manifest::open_existing(&self.rules.dir)?;
                 manifest.forget_derived();
                 files.reset(&manifest.to_bytes())?;
                 self.attempt()?
@@ -151,7 +151,11 @@ impl Run {
         if self.load_seeds(partition)?.is_break() || partition.review()?.is_break() {
             return Ok(Status::Interrupted);
         }
-        engine.run(partition)
+        let status = engine.run(partition)?;
+        drop(engine);
+        let is_stopped =
+            status == Status::Interrupted || partition.drop_stale_records()?.is_break();
+        Ok(if is_stopped { Status::Interrupted } else { status })
     }
 
     /// The scope depends on every seed, so all are read before anything is fetched.

@@ -4,8 +4,10 @@ use std::io;
 use serde::{Deserialize, Serialize};
 
 /// The `error` of a page record.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+// The order of the variants is stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 #[non_exhaustive]
 pub enum ErrorCode {
     /// The host's name did not resolve.
@@ -22,7 +24,7 @@ pub enum ErrorCode {
     IncompleteBody,
     /// The body's compression is damaged or unknown.
     BadEncoding,
-    /// A 429 or 5xx status, after the retries.
+    /// A 408, 429 or 5xx status, after the retries.
     HttpStatus,
     /// The URL, or the `Location` that it answered with, cannot be requested.
     BadUrl,
@@ -41,7 +43,11 @@ pub enum ErrorCode {
 impl ErrorCode {
     /// The code as records spell it.
     pub fn code(self) -> String {
-        serde_json::to_string(&self).unwrap_or_default().replace('"', "")
+        self.name().to_owned()
+    }
+
+    pub(crate) fn name(self) -> &'static str {
+        self.into()
     }
 
     /// Whether a record with this error leaves its URL `failed`, rather than `fetched`.

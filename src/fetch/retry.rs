@@ -4,7 +4,7 @@ use reqwest::header::{DATE, HeaderMap, RETRY_AFTER};
 
 /// Whether a status says "not now" rather than answering.
 pub fn is_retryable(status: u16) -> bool {
-    status == 429 || (500..600).contains(&status)
+    matches!(status, 408 | 429) || (500..600).contains(&status)
 }
 
 /// How long a host is left alone after a request's `failures`th failure.

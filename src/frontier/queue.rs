@@ -2,8 +2,8 @@ use std::collections::VecDeque;
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
-use std::path::PathBuf;
 
+use crate::disk::PinnedPath;
 use crate::store::{Error, OnPath};
 
 /// Numbers in a block. A block on disk ends with the position of its queue's next block.
@@ -13,13 +13,13 @@ const BLOCK_BYTES: usize = (BLOCK + 1) * 8;
 /// The one nameless file that holds the middles of all long queues.
 #[derive(Debug)]
 pub struct Overflow {
-    dir: PathBuf,
+    dir: PinnedPath,
     file: Option<File>,
     end: u64,
 }
 
 impl Overflow {
-    pub fn new(dir: PathBuf) -> Self {
+    pub fn new(dir: PinnedPath) -> Self {
         Self { dir, file: None, end: 0 }
     }
 
@@ -32,7 +32,7 @@ impl Overflow {
         let action = "keep a queue in";
         let file = match &mut self.file {
             Some(file) => file,
-            absent => absent.insert(tempfile::tempfile_in(&self.dir).on(action, &self.dir)?),
+            absent => absent.insert(self.dir.temp_file().on(action, &self.dir)?),
         };
         work(file).on(action, &self.dir)
     }
@@ -93,7 +93,7 @@ mod tests {
 
     #[test]
     fn interleaved_queues_keep_their_order_across_spills() {
-        let mut overflow = Overflow::new(std::env::temp_dir());
+        let mut overflow = Overflow::new((&std::env::temp_dir()).into());
         let mut queues: [(Queue, VecDeque<u64>); 3] = Default::default();
         for step in 0..60_000_u64 {
             let draw = twox_hash::XxHash3_64::oneshot(&step.to_le_bytes());

@@ -1,7 +1,7 @@
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
 use std::ops::{Index, IndexMut};
-use std::path::PathBuf;
+
 use std::time::Duration;
 
 use foldhash::HashMap;
@@ -9,6 +9,7 @@ use foldhash::HashMap;
 use super::lanes::Lanes;
 use super::queue::Overflow;
 use super::{Gate, Host, HostId, Lane, Work};
+use crate::disk::PinnedPath;
 use crate::store::Error;
 
 /// Requests that a host with no delay makes before others get a turn, to reuse its connection.
@@ -36,7 +37,7 @@ pub struct Frontier<Site, Urgent, Task> {
 
 impl<Site, Urgent, Task> Frontier<Site, Urgent, Task> {
     /// A frontier for `capacity` hosts, whose long queues spill into `scratch`.
-    pub fn new(capacity: usize, lanes_per_server: u32, scratch: PathBuf) -> Self {
+    pub fn new(capacity: usize, lanes_per_server: u32, scratch: PinnedPath) -> Self {
         Self {
             tag: 0,
             hosts: Vec::new(),
@@ -228,7 +229,7 @@ mod tests {
     const SECOND: Duration = Duration::from_secs(1);
 
     fn frontier_with(hosts: &[Pace], capacity: usize) -> (Frontier<(), (), ()>, Vec<HostId>) {
-        let mut frontier = Frontier::new(capacity, 2, std::env::temp_dir());
+        let mut frontier = Frontier::new(capacity, 2, (&std::env::temp_dir()).into());
         let add = |(index, &pace): (usize, &Pace)| {
             let (id, _) = frontier.add(Host::new(&index.to_string(), pace, ()));
             (0..2).for_each(|number| frontier.push(id, number).unwrap());

@@ -12,7 +12,7 @@ use super::urls::Urls;
 use super::{Error, StoredCrawl, explain};
 use crate::link::Via;
 use crate::sets::Sorter;
-use crate::store::{Slot, State};
+use crate::store::{Note, Slot};
 
 /// What does not count as broken.
 #[derive(Clone, Debug, Default)]
@@ -77,7 +77,7 @@ impl StoredCrawl {
             let mut urls = Urls::open(part)?;
             for number in 0..urls.count {
                 let slot = urls.slot(number)?;
-                if slot.state != State::Failed && !(slot.state.has_record() && slot.status >= 400) {
+                if !slot.state.has_failed() && !(slot.state.has_record() && slot.status >= 400) {
                     continue;
                 }
                 let entry = urls.register.entry(slot)?;
@@ -111,7 +111,7 @@ impl StoredCrawl {
 }
 
 impl Fault {
-    fn of(slot: Slot, note: &str) -> Self {
+    fn of(slot: Slot, note: Note<'_>) -> Self {
         let (error, message) = cause(slot.state, note).unzip();
         Self {
             status: (slot.status > 0).then_some(slot.status),

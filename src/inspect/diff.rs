@@ -10,9 +10,10 @@ use super::urls::Urls;
 use super::version::{Change, Difference, Version};
 use super::{Error, StoredCrawl};
 use crate::crawl::Status;
+use crate::link::Role;
 use crate::link::{Identity, Parts};
 use crate::sets::{Partitioned, Sorter};
-use crate::store::State;
+use crate::store::{Note, State};
 use crate::visited::{VisitedOptions, VisitedSet};
 
 /// What one of the crawls knows of an identity.
@@ -102,9 +103,11 @@ impl StoredCrawl {
             for number in 0..urls.count {
                 let slot = urls.slot(number)?;
                 let sighting = match slot.state {
-                    State::Fetched | State::Failed => continue,
-                    State::Checked => Sighting::Unread,
-                    state => Sighting::Unfetched(cause(state, "").map_or("queued", |c| c.0)),
+                    State::Fetched(Role::Check) => Sighting::Unread,
+                    State::Fetched(_) | State::Failed(_) => continue,
+                    state => {
+                        Sighting::Unfetched(cause(state, Note::None).map_or("queued", |c| c.0))
+                    }
                 };
                 push(urls.register.entry(slot)?.url, &sighting)?;
             }

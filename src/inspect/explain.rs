@@ -6,10 +6,10 @@ use serde_json::json;
 
 use super::listing::cause;
 use super::{Answer, StoredCrawl};
-use crate::crawl::manifest::Limits;
 use crate::crawl::{Stats, Status};
-use crate::link::{Parts, Reason};
-use crate::store::{Entry, Slot, State};
+use crate::layout::Limits;
+use crate::link::{Parts, Reason, Role};
+use crate::store::{Entry, Note, Slot, State};
 
 pub fn seen(crawl: &StoredCrawl, slot: Slot, entry: Entry<'_>) -> (String, String) {
     let answered = || format!("the server answered {}", status_line(slot.status));
@@ -17,7 +17,7 @@ pub fn seen(crawl: &StoredCrawl, slot: Slot, entry: Entry<'_>) -> (String, Strin
         (State::Skipped(reason), _) => (reason.code(), skipped(crawl.limits(), reason, entry)),
         (State::Queued(_), _) => queued(&crawl.stats(), crawl.limits(), Parts::of(entry.url)),
         (_, Some((code, message))) => (code, message.to_owned()),
-        (State::Checked, None) => {
+        (State::Fetched(Role::Check), None) => {
             ("status_only", format!("{}; it is outside the scope, so it was not read", answered()))
         }
         (_, None) => ("answered", answered()),
@@ -40,9 +40,10 @@ pub fn status_line(status: u16) -> String {
 
 fn skipped(limits: &Limits, reason: Reason, entry: Entry<'_>) -> String {
     let (words, setting) = (reason.describe(), reason.setting());
+    let rule = if let Note::Rule(rule) = entry.note { rule } else { "" };
     let value = match reason {
-        Reason::Robots => return format!("{words} ({})", entry.note),
-        Reason::PrivateAddress => return format!("{words} ({}); see {setting}", entry.note),
+        Reason::Robots => return format!("{words} ({rule})"),
+        Reason::PrivateAddress => return format!("{words} ({rule}); see {setting}"),
         Reason::Excluded => {
             let matches = |rule: &&String| Regex::new(rule).is_ok_and(|r| r.is_match(entry.url));
             let rule = limits.exclude.iter().find(matches);

@@ -8,6 +8,7 @@ use std::path::Path;
 use super::urls::Urls;
 use super::{Error, StoredCrawl};
 use crate::bloom::{BloomFilter, Shape};
+use crate::disk::PinnedPath;
 use crate::output::LinkLog;
 use crate::sets::Sorter;
 use crate::store::{Access, Key, Spool, State};
@@ -78,11 +79,10 @@ impl<'a> Linkers<'a> {
 
     /// Wants each redirect that leads to a wanted key too, one step back along the chains at a time.
     fn want_redirects(&mut self) -> Result<(), Error> {
-        let mut redirects = Spool::new(self.temp_dir.into(), 256 << 10);
+        let mut redirects = Spool::new(PinnedPath::from(self.temp_dir).into(), 256 << 10);
         for_each_saved(self.crawl, |urls, source, targets| {
             // A redirect that failed is broken in its own right.
-            if let Some((from, State::Fetched | State::Checked)) = redirect(urls, source, targets)?
-            {
+            if let Some((from, State::Fetched(_))) = redirect(urls, source, targets)? {
                 let url = urls.register.entry_at(source)?.1.url.as_bytes();
                 redirects.push(&[&targets[0], &from, url, b"\n"])?;
             }
@@ -128,7 +128,8 @@ fn for_each_saved(
 ) -> Result<(), Error> {
     crawl.parts.iter().try_for_each(|part| {
         let mut urls = Urls::open(part)?;
-        let links = LinkLog::open(&part.state(), part.manifest.outputs.links_bytes, Access::Read)?;
+        let links =
+            LinkLog::open(&part.dir.state(), part.manifest.outputs.links_bytes, Access::Read)?;
         links.for_each(|source, targets| take(&mut urls, source, targets))
     })
 }

@@ -11,7 +11,7 @@ use super::urls::Urls;
 use super::{Error, StoredCrawl};
 use crate::crawl;
 use crate::fetch::ErrorCode;
-use crate::store::State;
+use crate::store::{Note, State};
 
 /// Where a URL that the crawl has seen stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -29,8 +29,8 @@ impl UrlState {
     pub(super) fn of(state: State) -> Self {
         match state {
             State::Queued(_) => Self::Queued,
-            State::Fetched | State::Checked => Self::Fetched,
-            State::Failed => Self::Failed,
+            State::Fetched(_) => Self::Fetched,
+            State::Failed(_) => Self::Failed,
             State::Skipped(_) => Self::Skipped,
         }
     }
@@ -109,12 +109,12 @@ struct Record<'a> {
 }
 
 /// The code and message of a URL's skip reason or error, from its state and its entry's note.
-pub(super) fn cause(state: State, note: &str) -> Option<(&str, &str)> {
-    match state {
-        State::Skipped(reason) if note.is_empty() => Some((reason.code(), reason.describe())),
-        State::Skipped(reason) => Some((reason.code(), note)),
-        State::Queued(_) => None,
-        State::Fetched | State::Checked | State::Failed => note.split_once(": "),
+pub(super) fn cause(state: State, note: Note<'_>) -> Option<(&str, &str)> {
+    match (state, note) {
+        (State::Skipped(reason), Note::Rule(rule)) => Some((reason.code(), rule)),
+        (State::Skipped(reason), _) => Some((reason.code(), reason.describe())),
+        (_, Note::Error(code, message)) => Some((code.name(), message)),
+        _ => None,
     }
 }
 
@@ -159,7 +159,7 @@ impl StoredCrawl {
                 if has_failed != (state == UrlState::Failed) {
                     return Ok(());
                 }
-                Ok(take(record.row(state, record.error.map(ErrorCode::code).as_deref()))?)
+                Ok(take(record.row(state, record.error.map(ErrorCode::name)))?)
             }),
             _ => journal_rows(Urls::open(part)?, state, &mut take),
         })

@@ -29,4 +29,4 @@ pub(crate) use totals::add as add_stats;
 pub use version::{Change, Difference, Reply};
 pub use why::Answer;
 
-pub use crate::crawl::timeline::Sample;
+pub use crate::layout::Sample;

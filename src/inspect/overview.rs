@@ -12,7 +12,7 @@ use super::totals::mean;
 use super::urls::Urls;
 use super::{Error, StoredCrawl};
 use crate::crawl::Stats;
-use crate::crawl::timeline::{Sample, Timeline};
+use crate::layout::{Sample, Timeline};
 use crate::link::Parts;
 use crate::sets::Partitioned;
 use crate::store::Access;

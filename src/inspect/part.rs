@@ -1,16 +1,18 @@
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde::Deserialize;
 
-use crate::crawl::manifest::{Manifest, Rewrite, state_dir};
-use crate::crawl::{Error, read_stats, staging_dir};
+use crate::crawl::{Error, MIN_MEMORY_LIMIT, read_stats};
+use crate::layout::{CrawlDir, Manifest, for_each_current_record};
 use crate::output::PageFiles;
+use crate::sets::default_temp_dir;
 use crate::store;
+use crate::visited::VisitedMap;
 
 /// One crawl directory at one checkpoint.
 #[derive(Debug)]
 pub struct Part {
-    pub dir: PathBuf,
+    pub dir: CrawlDir,
     pub manifest: Manifest,
 }
 
@@ -37,13 +39,10 @@ impl Part {
         // The status comes first, so that a crawl which ends just now is never taken for finished
         // at an earlier checkpoint.
         let status = read_stats(dir)?.status;
-        let mut manifest = Manifest::read(dir)?;
+        let dir = CrawlDir::named(dir);
+        let mut manifest = Manifest::read(&dir)?;
         manifest.stats.status = status;
-        Ok(Self { dir: dir.to_owned(), manifest })
-    }
-
-    pub fn state(&self) -> PathBuf {
-        state_dir(&self.dir)
+        Ok(Self { dir, manifest })
     }
 
     /// Calls `take` with each page record, in the order of fetching.
@@ -51,18 +50,18 @@ impl Part {
         &self,
         mut take: impl FnMut(Line<'_>) -> Result<(), super::Error>,
     ) -> Result<(), super::Error> {
-        let Manifest { fixed, rewrite, outputs, stats, .. } = &self.manifest;
-        let staged = PageFiles::new(&staging_dir(&self.dir), fixed.compress);
-        let is_staged = *rewrite == Rewrite::Staged && staged.path().exists();
-        let files = if is_staged { staged } else { PageFiles::new(&self.dir, fixed.compress) };
-        let (mut found, saved) = (0, stats.urls.fetched + stats.urls.failed);
-        files.for_each_line(outputs.pages, |text| {
+        let urls = self.manifest.stats.urls;
+        let (mut found, saved) = (0, urls.fetched + urls.failed);
+        let scratch_map =
+            || VisitedMap::growing(&(&default_temp_dir()).into(), MIN_MEMORY_LIMIT / 16);
+        for_each_current_record(&self.dir, &self.manifest, scratch_map, |files, text| {
             found += 1;
-            take(Line { text, files: &files }).map(|()| true)
+            take(Line { text, files }).map(|()| true)
         })?;
         if found < saved {
             let detail = format!("it has {found} of the {saved} records that were saved");
-            return Err(store::Error::Damaged { path: files.path().to_owned(), detail }.into());
+            let files = PageFiles::new(self.dir.root(), self.manifest.fixed.compress);
+            return Err(store::Error::Damaged { path: files.path().shown().into(), detail }.into());
         }
         Ok(())
     }

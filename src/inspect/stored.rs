@@ -1,8 +1,8 @@
 use std::path::{Path, PathBuf};
 
 use super::part::{Line, Part};
-use crate::crawl::manifest::{Limits, Manifest};
 use crate::crawl::{Error, MIN_MEMORY_LIMIT, Stats};
+use crate::layout::{Limits, Manifest};
 use crate::store;
 
 /// A crawl on disk, finished or not: one directory, or one for each partition of a cluster crawl.
@@ -26,8 +26,9 @@ impl StoredCrawl {
         let parts = parts.collect::<Result<Vec<_>, _>>()?;
         let first = parts.first().ok_or(Error::NoCrawl { dir: PathBuf::new() })?;
         if let Some(odd) = parts.iter().find(|p| p.manifest.hash_seed != first.manifest.hash_seed) {
-            let detail = format!("it is not part of the same crawl as {}", first.dir.display());
-            return Err(store::Error::Damaged { path: odd.dir.clone(), detail }.into());
+            let detail =
+                format!("it is not part of the same crawl as {}", first.dir.shown().display());
+            return Err(store::Error::Damaged { path: odd.dir.shown().into(), detail }.into());
         }
         Ok(Self { parts, temporary: None })
     }

@@ -6,31 +6,40 @@ use url::Url;
 
 use super::{StoredCrawl, UrlState};
 use crate::crawl::Known;
-use crate::crawl::manifest::{Manifest, state_dir, visited_dir};
-use crate::link::Via;
+use crate::layout::{CrawlDir, Manifest};
+use crate::link::{Role, Via, Vias};
 use crate::output::{Page, PageFiles, PageWriter};
 use crate::store::{
-    Access, Entry, Manifests, Position, Register, Slot, State, Unsynced, create_dir,
+    Access, Entry, Manifests, Note, Position, Register, Slot, State, Unsynced, create_dir,
 };
 use crate::visited::{Fingerprint, MIN_MEMORY, VisitedMap, VisitedOptions};
 
 /// Stores fetched URLs, each with its referrer if it has one, and 1 ms more than the one before.
 fn store(dir: &Path, hash_seed: u64, pages: &[(&str, Option<&str>)]) {
-    let (state, mut manifest) = (state_dir(dir), Manifest { hash_seed, ..Manifest::default() });
+    let dir = CrawlDir::named(dir);
+    let (state, mut manifest) = (dir.state(), Manifest { hash_seed, ..Manifest::default() });
     create_dir(&state).unwrap();
     let mut register = Register::open(&state, manifest.register, Access::Write).unwrap();
-    let mut records = PageWriter::open(PageFiles::new(dir, false), Position::default(), 0).unwrap();
+    let mut records =
+        PageWriter::open(PageFiles::new(dir.root(), false), Position::default(), 0).unwrap();
     let options = VisitedOptions::default();
     let mut visited =
-        VisitedMap::open(&visited_dir(dir), &options, MIN_MEMORY, &manifest.visited).unwrap();
+        VisitedMap::open_in(dir.visited(), &options, MIN_MEMORY, &manifest.visited).unwrap();
     for (number, &(url, referrer)) in (0..).zip(pages) {
         let fingerprint = Fingerprint::of(hash_seed, url.as_bytes());
         let key = fingerprint.to_bytes();
-        let slot = Slot { key, entry: 0, state: State::Fetched, status: 200, revisable: false };
+        let slot = Slot {
+            key,
+            entry: 0,
+            state: State::Fetched(Role::Page),
+            status: 200,
+            vias: Vias::default(),
+            revisable: false,
+        };
         visited.lookup(&[fingerprint], &mut Vec::new()).unwrap();
         visited.insert(fingerprint, Known::new(number, slot).0);
         let referrer = referrer.map(|url| register.add_referrer(url).unwrap());
-        let entry = Entry { url, via: Via::Link, depth: 0, referrer, chain: &[], note: "" };
+        let entry = Entry { url, via: Via::Link, depth: 0, referrer, chain: &[], note: Note::None };
         register.enter(number, slot, entry).unwrap();
         let page = Page { url: url.into(), elapsed_ms: Some(number), ..Page::default() };
         records.write_page(&page).unwrap();
@@ -88,6 +97,6 @@ fn a_url_is_found_on_either_side_of_a_spill() {
     let paths = || crawl.why(&asked).unwrap().into_iter().flat_map(|answer| answer.path);
     assert!(paths().eq(asked[..4].iter().map(Url::as_str)));
     // As when a running crawl merges its runs just after its manifest was read.
-    std::fs::remove_dir_all(visited_dir(folder.path())).unwrap();
+    std::fs::remove_dir_all(CrawlDir::named(folder.path()).visited().shown()).unwrap();
     assert!(paths().eq(asked[..4].iter().map(Url::as_str)));
 }

@@ -6,8 +6,8 @@ use foldhash::HashMap;
 
 use super::UrlState;
 use super::part::Part;
-use crate::crawl::manifest::{Manifest, visited_dir};
 use crate::crawl::{Error, Known, MIN_MEMORY_LIMIT};
+use crate::layout::Manifest;
 use crate::store::{self, Access, Key, Register, Slot};
 use crate::visited::{Fingerprint, Runs};
 
@@ -35,7 +35,7 @@ impl<'a> Urls<'a> {
             // The crawl writes a slot only after the manifest that covers its entry.
             let newer = Manifest::read(&self.part.dir)?;
             if newer.hash_seed != self.part.manifest.hash_seed {
-                return Err(Error::NoCrawl { dir: self.part.dir.clone() });
+                return Err(Error::NoCrawl { dir: self.part.dir.shown().into() });
             }
             self.register = open_register(self.part, &newer)?;
         }
@@ -63,7 +63,7 @@ impl<'a> Urls<'a> {
         let (manifest, mut unscanned) = (&self.part.manifest, 0);
         // A running crawl may have merged these runs away. The slots hold every key too.
         if keys.len() as u64 * SLOTS_PER_LOOKUP < manifest.visited.spilled()
-            && let Ok(runs) = Runs::open(&visited_dir(&self.part.dir), &manifest.visited)
+            && let Ok(runs) = Runs::open(self.part.dir.visited().shown(), &manifest.visited)
         {
             for (&key, number) in &mut numbers {
                 *number = runs.get(Fingerprint::from_bytes(key))?.map(|raw| Known(raw).number());
@@ -87,7 +87,9 @@ fn open_register(part: &Part, manifest: &Manifest) -> Result<Register, Error> {
     let replayed = manifest.stats.urls.seen.saturating_sub(manifest.register.ledger_urls);
     let room = manifest.limits.memory_limit.max(MIN_MEMORY_LIMIT) / 4;
     if replayed * size_of::<Slot>() as u64 > room {
-        return Err(store::Error::DerivedDamaged { path: part.state().join("ledger") }.into());
+        return Err(
+            store::Error::DerivedDamaged { path: part.dir.state().shown().join("ledger") }.into()
+        );
     }
-    Ok(Register::open(&part.state(), manifest.register, Access::Read)?)
+    Ok(Register::open(&part.dir.state(), manifest.register, Access::Read)?)
 }

@@ -12,4 +12,4 @@ pub use options::{ScopeOptions, StayIn};
 pub(crate) use parts::{Parts, crawlable, join};
 pub(crate) use plain::{PlainBase, as_stored};
 pub use reason::Reason;
-pub(crate) use scope::{Discovery, Role, Scope, Via};
+pub(crate) use scope::{Discovery, Role, Scope, Via, Vias};

@@ -1,5 +1,8 @@
 use super::{Parts, Reason, ScopeOptions, StayIn};
 
+/// The longest DNS name with its closing dot, and a port.
+const MAX_AUTHORITY: usize = 254 + ":65535".len();
+
 /// The kind of reference that led to a URL. A redirect passes its own kind on to its target.
 /// The order of the variants is part of the stored format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,6 +23,40 @@ impl Via {
         [Self::Seed, Self::Link, Self::Nofollow, Self::Asset, Self::Sitemap, Self::GuessedSitemap];
 }
 
+/// A set of kinds of reference. A guessed sitemap counts as a named one. The bits are stored.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Vias(u8);
+
+impl Vias {
+    pub const BITS: u32 = 5;
+
+    pub fn from_bits(bits: u8) -> Self {
+        Self(bits & ((1 << Self::BITS) - 1))
+    }
+
+    pub fn bits(self) -> u8 {
+        self.0
+    }
+
+    pub fn of(via: Via) -> Self {
+        Self(1 << (via as u8).min(Via::Sitemap as u8))
+    }
+
+    pub fn with(self, via: Via) -> Self {
+        Self(self.0 | Self::of(via).0)
+    }
+
+    pub fn contains(self, via: Via) -> bool {
+        self.with(via) == self
+    }
+
+    /// `first`, then each member of another kind.
+    pub fn starting_with(self, first: Via) -> impl Iterator<Item = Via> {
+        let is_other = move |&via: &Via| self.contains(via) && Self::of(via) != Self::of(first);
+        [first].into_iter().chain(Via::ALL.into_iter().take(Self::BITS as usize).filter(is_other))
+    }
+}
+
 /// What a URL is fetched for, from the least use to the most. The order is stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Role {
@@ -35,6 +72,11 @@ pub enum Role {
 
 impl Role {
     pub const ALL: [Self; 4] = [Self::Check, Self::Asset, Self::Page, Self::Sitemap];
+
+    /// The role that a URL's body is read in: a seed, and where it redirects, may be a sitemap.
+    pub fn for_body(self, vias: Vias) -> Self {
+        if self == Self::Page && vias.contains(Via::Seed) { Self::Sitemap } else { self }
+    }
 }
 
 /// How the crawl came to a URL.
@@ -65,22 +107,33 @@ impl Scope {
         Self { options, assets, obey_nofollow }
     }
 
-    /// Names the area that a seed opens. See [`Self::areas_around`].
-    pub fn area_of_seed(&self, seed: Parts<'_>) -> String {
-        let mut area = self.site(seed);
+    /// Names the area that `directory` opens on the site of `url`. See [`Self::areas_around`].
+    pub fn area(&self, url: Parts<'_>, directory: &str) -> String {
+        let mut area = self.site(url);
         if self.options.stay_in == StayIn::Path {
-            area.push_str(Self::directory_of_seed(seed));
+            area.push_str(directory);
         }
         area
     }
 
-    /// The directory that a seed stands for, without a closing slash. A last segment with no dot
-    /// is taken for a directory, as `/docs` nearly always is.
-    pub fn directory_of_seed(seed: Parts<'_>) -> &str {
-        match seed.path().rsplit_once('/') {
-            Some((directory, last)) if last.is_empty() || last.contains('.') => directory,
-            _ => seed.path(),
-        }
+    /// Whether the scope depends on the answer to this seed, whose last segment may name a file or
+    /// a directory.
+    pub fn awaits_answer(&self, seed: Parts<'_>) -> bool {
+        self.options.stay_in == StayIn::Path && !seed.path().ends_with('/')
+    }
+
+    /// The directory that a seed stands for, without a closing slash. Unless the seed's redirect
+    /// to `target` shows otherwise, a last segment with a dot is a file and any other a directory.
+    pub fn directory_of_seed<'a>(seed: Parts<'a>, target: Option<Parts<'_>>) -> &'a str {
+        let Some((parent, last)) = seed.path().rsplit_once('/') else { return "" };
+        let added = target.and_then(|target| target.path().strip_prefix(seed.path()));
+        let is_file = match added {
+            _ if last.is_empty() => true,
+            Some(added) if added.is_empty() || added.starts_with('/') => false,
+            Some(added) if added.starts_with('.') && !added.contains('/') => true,
+            _ => last.contains('.'),
+        };
+        if is_file { parent } else { seed.path() }
     }
 
     /// Whether `is_open` holds for any area that contains `url`: then it is near a seed.
@@ -144,6 +197,28 @@ impl Scope {
         self.trap(url, found).map_or(Ok(role), Err)
     }
 
+    /// [`Self::judge`] for a URL that references of the kinds in `vias` lead to as well: the best
+    /// role that any gives it, or else the reason that `found` does.
+    pub fn judge_all(
+        &self,
+        url: Parts<'_>,
+        found: Discovery,
+        vias: Vias,
+        near_seed: bool,
+    ) -> Result<Role, Reason> {
+        let others = vias.starting_with(found.via).skip(1).filter_map(|via| {
+            let redirects = found.redirects.max(usize::from(via == Via::Seed));
+            self.judge(url, Discovery { via, redirects, ..found }, near_seed).ok()
+        });
+        let own = self.judge(url, found, near_seed);
+        others.chain(own).max().map_or(own, Ok)
+    }
+
+    /// Whether a URL is past `max_url_length`, or its host is longer than a name can be.
+    pub fn is_too_long(&self, url: Parts<'_>) -> bool {
+        url.url.len() > self.options.max_url_length || url.authority.len() > MAX_AUTHORITY
+    }
+
     /// The exclude pattern that `url` matches.
     pub fn excluded_by(&self, url: Parts<'_>) -> Option<&str> {
         let matching = self.options.exclude.iter().find(|pattern| pattern.is_match(url.url));
@@ -166,7 +241,7 @@ impl Scope {
     }
 
     fn trap(&self, url: Parts<'_>, found: Discovery) -> Option<Reason> {
-        if url.url.len() > self.options.max_url_length {
+        if self.is_too_long(url) {
             return Some(Reason::UrlTooLong);
         }
         if found.redirects > self.options.max_redirects {
@@ -189,14 +264,16 @@ impl Scope {
 
     /// The round in which a URL is fetched; a round is finished before the next begins.
     ///
-    /// With `max_depth`, rounds make a URL's depth its shortest path. With assets, status checks
-    /// go last, because a URL that turns out to be an asset too needs its body.
+    /// With `max_depth`, rounds make a URL's depth its shortest path. Status checks go last where
+    /// a URL may turn out to need its body. A better role or a lower depth never gives a later round.
     pub fn round(&self, role: Role, depth: u32) -> u32 {
-        match (role, self.options.max_depth) {
-            (Role::Check, _) if self.assets => u32::MAX,
-            (Role::Check, _) | (_, None) => 0,
-            (_, Some(max)) => depth.min(max.saturating_add(1)),
-        }
+        let checks_wait = self.assets || self.options.max_depth.is_some();
+        if role == Role::Check && checks_wait { u32::MAX } else { self.level(depth) }
+    }
+
+    /// As much of a depth as the rules can tell apart.
+    pub fn level(&self, depth: u32) -> u32 {
+        self.options.max_depth.map_or(0, |max| depth.min(max.saturating_add(1)))
     }
 }
 
@@ -206,7 +283,8 @@ mod tests {
 
     fn near(stay_in: StayIn, seed: &str, url: &str) -> bool {
         let scope = Scope::new(ScopeOptions { stay_in, ..ScopeOptions::default() }, false, true);
-        let open = scope.area_of_seed(Parts::of(seed));
+        let seed = Parts::of(seed);
+        let open = scope.area(seed, Scope::directory_of_seed(seed, None));
         scope.areas_around(Parts::of(url), |area| Ok::<_, ()>(area == open)).unwrap()
     }
 

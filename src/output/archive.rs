@@ -1,10 +1,21 @@
-use std::path::Path;
+use std::io::{self, BufRead};
+
+use flate2::bufread::GzDecoder;
 
 use super::capture::warcinfo;
+use super::torn;
+use crate::disk::PinnedPath;
 use crate::store::{Error, Position, Rotating, Series, Spool, Unsynced};
 
-pub fn warc_series(dir: &Path) -> Series {
+pub fn warc_series(dir: &PinnedPath) -> Series {
     Series { dir: dir.join("warc"), extension: "warc.gz" }
+}
+
+/// Whether `tail` begins as a record of this archive does.
+pub(super) fn is_own_tail(tail: &mut impl BufRead) -> io::Result<bool> {
+    let expected = b"WARC/1.1\r\nWARC-Type: ";
+    Ok(torn::is_zeros(tail)?
+        || torn::has_magic(tail, b"\x1f\x8b")? && torn::begins_as(GzDecoder::new(tail), expected))
 }
 
 /// The files `warc/NNNNN.warc.gz`, each of which begins with a warcinfo record.
@@ -15,7 +26,7 @@ pub struct Archive {
 }
 
 impl Archive {
-    pub fn open(dir: &Path, end: Position, rotate_size: u64) -> Result<Self, Error> {
+    pub fn open(dir: &PinnedPath, end: Position, rotate_size: u64) -> Result<Self, Error> {
         Ok(Self { files: Rotating::open(warc_series(dir), end)?, rotate_size })
     }
 

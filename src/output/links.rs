@@ -1,5 +1,4 @@
-use std::path::Path;
-
+use crate::disk::PinnedPath;
 use crate::store::{Access, Error, Key, Log, LogReader, Unsynced};
 
 /// Every link of every page, for `save_links`.
@@ -9,7 +8,7 @@ pub struct LinkLog {
 }
 
 impl LinkLog {
-    pub fn open(state: &Path, committed: u64, access: Access) -> Result<Self, Error> {
+    pub fn open(state: &PinnedPath, committed: u64, access: Access) -> Result<Self, Error> {
         Log::open(state.join("links"), committed, access).map(|log| Self { log })
     }
 

@@ -7,6 +7,7 @@ mod options;
 mod outputs;
 mod page;
 mod pages;
+mod torn;
 
 pub(crate) use archive::warc_series;
 pub(crate) use capture::{Exchange, Truncation};

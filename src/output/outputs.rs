@@ -1,10 +1,9 @@
-use std::path::Path;
-
 use serde::{Deserialize, Serialize};
 
-use super::archive::Archive;
+use super::archive::{self, Archive};
 use super::links::LinkLog;
 use super::{OutputOptions, PageFiles, PageWriter};
+use crate::disk::PinnedPath;
 use crate::store::{Access, Error, Position, Unsynced};
 
 /// How much of each output a checkpoint holds.
@@ -13,6 +12,14 @@ pub struct OutputMark {
     pub pages: Position,
     pub warc: Position,
     pub links_bytes: u64,
+}
+
+impl OutputMark {
+    /// As [`PageFiles::check_tail`], for the archive in `dir`.
+    pub fn check_archive(&self, dir: &PinnedPath, was_closed: bool) -> Result<(), Error> {
+        let series = archive::warc_series(dir);
+        series.check_tail(self.warc, &|tail| Ok(!was_closed && archive::is_own_tail(tail)?))
+    }
 }
 
 /// The outputs that a crawl was asked for.
@@ -25,8 +32,8 @@ pub struct Outputs {
 impl Outputs {
     /// Opens the outputs in `dir` and its `state`, and cuts them back to `mark`.
     pub fn open(
-        dir: &Path,
-        state: &Path,
+        dir: &PinnedPath,
+        state: &PinnedPath,
         options: &OutputOptions,
         mark: OutputMark,
     ) -> Result<Self, Error> {

@@ -33,7 +33,7 @@ pub struct Page {
     /// The decoded body's length, or the server's word for it if the body was not downloaded.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub bytes: Option<u64>,
-    /// The body was cut at `max_body`, or a sitemap at its limits.
+    /// The body stops short or was cut at `max_body`, or a limit left some of its links out.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub truncated: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -69,8 +69,11 @@ impl Page {
         self.error.is_some_and(ErrorCode::is_failure)
     }
 
+    /// Sets the error, unless the record has a failure already.
     pub(crate) fn set_error(&mut self, code: ErrorCode, message: impl Into<String>) {
-        (self.error, self.message) = (Some(code), Some(message.into()));
+        if !self.has_failed() {
+            (self.error, self.message) = (Some(code), Some(message.into()));
+        }
     }
 
     pub(crate) fn set_elapsed(&mut self, elapsed: Duration) {

@@ -1,24 +1,25 @@
-use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::path::{Path, PathBuf};
 
 use zstd::stream::raw::CParameter;
 use zstd::stream::write::Encoder;
 
-use super::Page;
-use crate::store::{Access, AppendFile, Error, OnPath, Position, Rotating, Series, Unsynced};
+use super::{Page, torn};
+use crate::disk::{Open, PinnedPath};
+use crate::store::{Access, AppendFile, Error, OnPath, Position, Rotating, Series, Unsynced, tail};
 
 const BATCH: usize = 32 << 10;
+const RECORD_START: &[u8] = br#"{"url":""#;
+const ZSTD_MAGIC: &[u8] = b"\x28\xb5\x2f\xfd";
 
 /// Where a crawl's page records are.
 #[derive(Clone, Debug)]
 pub enum PageFiles {
-    Plain(PathBuf),
+    Plain(PinnedPath),
     Compressed(Series),
 }
 
 impl PageFiles {
-    pub fn new(dir: &Path, compress: bool) -> Self {
+    pub fn new(dir: &PinnedPath, compress: bool) -> Self {
         if compress {
             Self::Compressed(Series { dir: dir.join("pages"), extension: "jsonl.zst" })
         } else {
@@ -27,7 +28,7 @@ impl PageFiles {
     }
 
     /// The one file or directory that holds them all.
-    pub fn path(&self) -> &Path {
+    pub fn path(&self) -> &PinnedPath {
         match self {
             Self::Plain(path) => path,
             Self::Compressed(series) => &series.dir,
@@ -47,7 +48,7 @@ impl PageFiles {
                 Self::Compressed(series) => series.path(file),
             };
             let limit = if file == end.file { end.bytes } else { u64::MAX };
-            let bytes = File::open(&path).on("open", &path)?.take(limit);
+            let bytes = path.open(Open::Read).on("open", &path)?.take(limit);
             let text: Box<dyn Read> = match self {
                 Self::Plain(_) => Box::new(bytes),
                 Self::Compressed(_) => Box::new(zstd::Decoder::new(bytes).on("read", &path)?),
@@ -63,10 +64,31 @@ impl PageFiles {
         Ok(())
     }
 
+    /// Fails unless all that lies past `end` is records that were not committed. If the crawl
+    /// `was_closed`, it left none.
+    pub fn check_tail(&self, end: Position, was_closed: bool) -> Result<(), Error> {
+        match self {
+            Self::Plain(path) => tail::check(path, end, &|tail| {
+                let mut is_own = !was_closed;
+                while is_own && !tail.fill_buf()?.is_empty() {
+                    is_own = torn::begins_as(&mut *tail, RECORD_START);
+                    tail.skip_until(b'\n')?;
+                }
+                Ok(is_own)
+            }),
+            Self::Compressed(series) => series.check_tail(end, &|tail| {
+                Ok(!was_closed
+                    && (torn::is_zeros(tail)?
+                        || torn::has_magic(tail, ZSTD_MAGIC)?
+                            && torn::begins_as(zstd::Decoder::with_buffer(tail)?, RECORD_START)))
+            }),
+        }
+    }
+
     /// The error for a line that is not a page record.
     pub fn damaged(&self, cause: impl std::fmt::Display) -> Error {
         let detail = format!("a line is no page record ({cause})");
-        Error::Damaged { path: self.path().to_owned(), detail }
+        Error::Damaged { path: self.path().shown().into(), detail }
     }
 }
 
@@ -85,12 +107,12 @@ enum Target {
 pub struct PageWriter {
     text: Vec<u8>,
     target: Target,
-    path: PathBuf,
+    path: PinnedPath,
 }
 
 impl PageWriter {
     pub fn open(files: PageFiles, end: Position, rotate_size: u64) -> Result<Self, Error> {
-        let path = files.path().to_owned();
+        let path = files.path().clone();
         let target = match files {
             PageFiles::Plain(path) => {
                 let mut file = AppendFile::open(path, end.bytes, Access::Write)?;
@@ -148,7 +170,7 @@ impl PageWriter {
     pub fn mark(&mut self, unsynced: &mut Unsynced) -> Result<Position, Error> {
         self.pass_on(true)?;
         match &mut self.target {
-            Target::Plain(file) => Ok(Position { file: 0, bytes: file.mark(unsynced)? }),
+            Target::Plain(file) => Position::mark(0, file, unsynced),
             Target::Compressed { files, .. } => files.mark(unsynced),
         }
     }

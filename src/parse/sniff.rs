@@ -25,6 +25,11 @@ pub fn sniff(first_bytes: &[u8]) -> Sniffed {
     if first_bytes.starts_with(&GZIP_MAGIC) {
         return Sniffed::Gzip;
     }
+    // Nearly every page is known by this, at no cost.
+    if first_bytes.first_chunk::<14>().is_some_and(|it| it.eq_ignore_ascii_case(b"<!doctype html"))
+    {
+        return Sniffed::Html;
+    }
     let head = &first_bytes[..first_bytes.len().min(HEAD_BYTES)];
     let text = Encoding::decode(UTF_8, head).0.to_ascii_lowercase();
     let mut rest = text.trim_ascii_start();

@@ -1,17 +1,16 @@
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
-use std::path::{Path, PathBuf};
 
-use super::files::{open_for_update, parent};
-use super::{Access, Error, OnPath, Unsynced};
+use super::{Access, Error, OnPath, Unsynced, tail};
+use crate::disk::{Open, PinnedPath};
 
 const BUFFER: usize = 64 << 10;
 
 /// A buffered file that only grows, and that a resume cuts back to its committed length.
 #[derive(Debug)]
 pub struct AppendFile {
-    path: PathBuf,
+    path: PinnedPath,
     /// `None` until there is something to write.
     file: Option<File>,
     buffer: Vec<u8>,
@@ -21,24 +20,20 @@ pub struct AppendFile {
 
 impl AppendFile {
     /// Opens the first `committed` bytes of `path`. A writer discards the rest.
-    pub fn open(path: PathBuf, committed: u64, access: Access) -> Result<Self, Error> {
-        let file = match File::options().read(true).write(access == Access::Write).open(&path) {
+    pub fn open(path: PinnedPath, committed: u64, access: Access) -> Result<Self, Error> {
+        let file = match path.open(if access == Access::Write { Open::Update } else { Open::Read })
+        {
             Err(error) if error.kind() == io::ErrorKind::NotFound => None,
             opened => Some(opened.on("open", &path)?),
         };
-        let found = file.as_ref().map_or(Ok(0), |file| file.metadata().map(|meta| meta.len()));
-        let found = found.on("read", &path)?;
-        if found < committed {
-            let detail = format!("it has {found} of the {committed} bytes that were saved");
-            return Err(Error::Damaged { path, detail });
-        }
+        let found = tail::require_length(&path, committed)?;
         if let Some(file) = file.as_ref().filter(|_| access == Access::Write && found > committed) {
             file.set_len(committed).on("cut back", &path)?;
         }
         Ok(Self { path, file, buffer: Vec::new(), written: committed, synced: committed })
     }
 
-    pub fn path(&self) -> &Path {
+    pub fn path(&self) -> &PinnedPath {
         &self.path
     }
 
@@ -56,12 +51,16 @@ impl AppendFile {
         if self.buffer.len() >= BUFFER { self.flush() } else { Ok(()) }
     }
 
-    /// Hands the buffer to the operating system, creating the file if need be.
+    /// Hands the buffer to the operating system, creating the file if need be. It is an error if
+    /// anything else has replaced or resized the file.
     pub fn flush(&mut self) -> Result<(), Error> {
         let file = match &mut self.file {
             Some(file) => file,
-            absent => absent.insert(open_for_update(&self.path)?),
+            absent => absent.insert(self.path.open(Open::Create).on("open", &self.path)?),
         };
+        if !self.path.leads_to(file) || self.path.len().on("read", &self.path)? != self.written {
+            return Err(Error::Replaced { path: self.path.shown().into() });
+        }
         file.write_all_at(&self.buffer, self.written).on("write", &self.path)?;
         self.written += self.buffer.len() as u64;
         self.buffer.clear();
@@ -75,11 +74,16 @@ impl AppendFile {
             self.flush()?;
             unsynced.add(&self.path);
             if self.synced == 0 {
-                unsynced.add(parent(&self.path));
+                unsynced.add(&self.path.parent());
             }
             self.synced = self.written;
         }
         Ok(self.synced)
+    }
+
+    /// The hash by which [`tail::check`] knows that the file still ends here.
+    pub fn end_hash(&self) -> Result<u64, Error> {
+        tail::end_hash(self.len(), |offset, out| self.read_at(offset, out))
     }
 
     /// Fills `out` from `offset`, which with its length must lie within [`Self::len`].

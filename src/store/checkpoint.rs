@@ -1,29 +1,34 @@
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 
 use super::ledger::Changes;
 use super::{Error, Manifests, OnPath, sync_path};
+use crate::disk::PinnedPath;
 
 #[derive(Debug)]
 pub(super) struct LedgerWrite {
-    pub path: PathBuf,
+    pub path: PinnedPath,
     pub changes: Arc<Changes>,
 }
 
 /// What a checkpoint owes the disk.
 #[derive(Debug, Default)]
 pub struct Unsynced {
-    paths: Vec<PathBuf>,
+    paths: Vec<PinnedPath>,
     pub(super) ledger: Option<LedgerWrite>,
 }
 
 impl Unsynced {
     /// Adds a file or directory that must be durable before the manifest is.
-    pub fn add(&mut self, path: &Path) {
-        if !self.paths.iter().any(|known| known == path) {
-            self.paths.push(path.to_owned());
+    pub fn add(&mut self, path: &PinnedPath) {
+        if !self.paths.iter().any(|known| known.shown() == path.shown()) {
+            self.paths.push(path.clone());
         }
+    }
+
+    /// Makes those files and directories durable.
+    pub fn sync(&self) -> Result<(), Error> {
+        self.paths.iter().try_for_each(sync_path)
     }
 }
 
@@ -39,7 +44,7 @@ pub struct Checkpoint {
 
 impl Checkpoint {
     fn commit(self, manifests: &mut Manifests) -> Result<(), Error> {
-        self.unsynced.paths.iter().try_for_each(|path| sync_path(path))?;
+        self.unsynced.sync()?;
         manifests.write(&self.manifest)?;
         self.afterwards.into_iter().for_each(|call| call());
         self.unsynced.ledger.map_or(Ok(()), |ledger| ledger.changes.write(&ledger.path))

@@ -1,3 +1,7 @@
+use serde::de::IntoDeserializer;
+use serde::{Deserialize, Serialize};
+
+use crate::fetch::ErrorCode;
 use crate::link::{Discovery, Via};
 
 /// The bytes of a URL's fingerprint.
@@ -13,8 +17,53 @@ pub struct Entry<'a> {
     pub referrer: Option<u64>,
     /// The URLs that redirected to it in a row, first to last.
     pub chain: &'a [Key],
-    /// Why it was skipped or failed, where its state alone does not say.
-    pub note: &'a str,
+    pub note: Note<'a>,
+}
+
+/// What a URL's state alone does not say. The order of the variants is stored.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Note<'a> {
+    #[default]
+    None,
+    /// The line of robots.txt, or the address, for which it was skipped.
+    Rule(&'a str),
+    /// Its record's error and message.
+    Error(ErrorCode, &'a str),
+    /// Where its record redirects to.
+    Redirect { url: &'a str, key: Key },
+    /// Its record is of part of the body.
+    Truncated,
+}
+
+/// How an entry's note is stored.
+#[derive(Clone, Copy)]
+pub(super) enum NoteForm {
+    Postcard,
+    /// In format 1: the text of a rule, or else an error's code, a colon and its message.
+    Text {
+        is_skipped: bool,
+    },
+}
+
+impl<'a> Note<'a> {
+    fn take(rest: &mut &'a [u8], form: NoteForm) -> Option<Self> {
+        let NoteForm::Text { is_skipped } = form else {
+            let note;
+            (note, *rest) = postcard::take_from_bytes(rest).ok()?;
+            return Some(note);
+        };
+        let length = take_number(rest, 2)? as usize;
+        Some(match str::from_utf8(rest.split_off(..length)?).ok()? {
+            "" => Self::None,
+            text if is_skipped => Self::Rule(text),
+            text => {
+                let (code, message) = text.split_once(": ")?;
+                let code: serde::de::value::StrDeserializer<'_, serde::de::value::Error> =
+                    code.into_deserializer();
+                Self::Error(ErrorCode::deserialize(code).ok()?, message)
+            }
+        })
+    }
 }
 
 impl<'a> Entry<'a> {
@@ -23,27 +72,42 @@ impl<'a> Entry<'a> {
     }
 
     pub(super) fn encode(&self, out: &mut Vec<u8>) {
-        let note = &self.note[..self.note.floor_char_boundary(u16::MAX.into())];
         out.push(self.via as u8);
         out.extend(self.depth.to_le_bytes());
         out.extend(&self.referrer.map_or(0, |offset| offset + 1).to_le_bytes()[..6]);
         out.extend((self.chain.len() as u16).to_le_bytes());
         out.extend(self.chain.as_flattened());
-        out.extend((note.len() as u16).to_le_bytes());
-        out.extend(note.as_bytes());
+        postcard::to_io(&self.note, &mut *out).expect("a vector takes any bytes");
         out.extend(self.url.as_bytes());
     }
 
-    pub(super) fn decode(mut bytes: &'a [u8]) -> Option<Self> {
+    pub(super) fn decode(mut bytes: &'a [u8], form: NoteForm) -> Option<Self> {
         let rest = &mut bytes;
         let via = *Via::ALL.get(take_number(rest, 1)? as usize)?;
         let depth = take_number(rest, 4)? as u32;
         let referrer = take_number(rest, 6)?.checked_sub(1);
         let redirects = take_number(rest, 2)? as usize;
         let (chain, _) = rest.split_off(..redirects * size_of::<Key>())?.as_chunks();
-        let note_length = take_number(rest, 2)? as usize;
-        let note = str::from_utf8(rest.split_off(..note_length)?).ok()?;
+        let note = Note::take(rest, form)?;
         Some(Self { url: str::from_utf8(rest).ok()?, via, depth, referrer, chain, note })
+    }
+}
+
+/// A copy of an entry, for reading while the journal grows.
+#[derive(Debug)]
+pub struct OwnedEntry(Vec<u8>);
+
+impl From<Entry<'_>> for OwnedEntry {
+    fn from(entry: Entry<'_>) -> Self {
+        let mut bytes = Vec::with_capacity(entry.url.len() + 64);
+        entry.encode(&mut bytes);
+        Self(bytes)
+    }
+}
+
+impl OwnedEntry {
+    pub fn get(&self) -> Entry<'_> {
+        Entry::decode(&self.0, NoteForm::Postcard).expect("it was encoded from an entry")
     }
 }
 

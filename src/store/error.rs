@@ -1,5 +1,7 @@
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+
+use crate::disk::PinnedPath;
 
 /// What can go wrong with a crawl's files.
 #[derive(Debug, thiserror::Error)]
@@ -20,17 +22,26 @@ pub enum Error {
         path.display()
     )]
     NewerFormat { path: PathBuf, found: u32, known: u32 },
+    /// A file holds bytes past its saved length that the crawl cannot be shown to have written.
+    #[error(
+        "{} was changed after the crawl wrote it, and resuming would cut it to {saved} bytes. \
+         Keep your version under another name, and put back the crawl's own",
+        path.display()
+    )]
+    ForeignBytes { path: PathBuf, saved: u64 },
+    #[error("{} was replaced, changed or removed while the crawl was writing it", path.display())]
+    Replaced { path: PathBuf },
     #[error("another bloomcrawl is using {}", path.display())]
     InUse { path: PathBuf },
 }
 
 /// Says what an I/O error interrupted.
 pub trait OnPath<T> {
-    fn on(self, action: &'static str, path: &Path) -> Result<T, Error>;
+    fn on(self, action: &'static str, path: &PinnedPath) -> Result<T, Error>;
 }
 
 impl<T> OnPath<T> for io::Result<T> {
-    fn on(self, action: &'static str, path: &Path) -> Result<T, Error> {
-        self.map_err(|source| Error::Io { action, path: path.to_owned(), source })
+    fn on(self, action: &'static str, path: &PinnedPath) -> Result<T, Error> {
+        self.map_err(|source| Error::Io { action, path: path.shown().into(), source })
     }
 }

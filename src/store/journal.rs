@@ -1,5 +1,5 @@
-use super::entry::take_number;
-use super::{Entry, Slot};
+use super::entry::{NoteForm, take_number};
+use super::{Entry, Key, Slot, State};
 
 /// One record of the journal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -10,11 +10,15 @@ pub enum Record<'a> {
     Change { number: u64, slot: Slot },
     /// A referring page that has no entry in this journal.
     Referrer { url: &'a str },
+    /// The earliest page record of this URL that still counted no longer does.
+    Superseded { key: Key },
 }
 
-const ENTRY: u8 = 1;
+const FORMAT_1_ENTRY: u8 = 1;
 const CHANGE: u8 = 2;
 const REFERRER: u8 = 3;
+const ENTRY: u8 = 4;
+const SUPERSEDED: u8 = 5;
 
 impl<'a> Record<'a> {
     pub(super) fn encode(&self, out: &mut Vec<u8>) {
@@ -33,19 +37,29 @@ impl<'a> Record<'a> {
                 out.push(REFERRER);
                 out.extend(url.as_bytes());
             }
+            Self::Superseded { key } => {
+                out.push(SUPERSEDED);
+                out.extend(key);
+            }
         }
     }
 
     pub fn decode(payload: &'a [u8]) -> Option<Self> {
         let (&kind, mut rest) = payload.split_first()?;
-        if kind == REFERRER {
-            return Some(Self::Referrer { url: str::from_utf8(rest).ok()? });
+        match kind {
+            REFERRER => return Some(Self::Referrer { url: str::from_utf8(rest).ok()? }),
+            SUPERSEDED => return Some(Self::Superseded { key: rest.try_into().ok()? }),
+            _ => {}
         }
         let number = take_number(&mut rest, 5)?;
         let (slot, rest) = rest.split_first_chunk()?;
         let slot = Slot::from_bare(slot)?;
+        let entry = |form| Some(Self::Entry { number, slot, entry: Entry::decode(rest, form)? });
         match kind {
-            ENTRY => Some(Self::Entry { number, slot, entry: Entry::decode(rest)? }),
+            ENTRY => entry(NoteForm::Postcard),
+            FORMAT_1_ENTRY => {
+                entry(NoteForm::Text { is_skipped: matches!(slot.state, State::Skipped(_)) })
+            }
             CHANGE if rest.is_empty() => Some(Self::Change { number, slot }),
             _ => None,
         }

@@ -1,13 +1,13 @@
 use std::fs::File;
 use std::os::unix::fs::FileExt;
-use std::path::{Path, PathBuf};
+
 use std::sync::Arc;
 use std::{io, mem};
 
 use foldhash::HashMap;
 
-use super::files::open_for_update;
 use super::{Error, OnPath, Slot};
+use crate::disk::{Open, PinnedPath};
 
 /// Slots that the ledger file does not hold yet.
 #[derive(Debug, Default)]
@@ -35,8 +35,8 @@ impl Changes {
     }
 
     /// Writes the slots in place, a system call for each run of neighbours.
-    pub fn write(&self, path: &Path) -> Result<(), Error> {
-        let file = open_for_update(path)?;
+    pub fn write(&self, path: &PinnedPath) -> Result<(), Error> {
+        let file = path.open(Open::Create).on("open", path)?;
         let mut replaced: Vec<u64> = self.replaced.keys().copied().collect();
         replaced.sort_unstable();
         let mut numbers = replaced.into_iter().chain(self.base..self.end()).peekable();
@@ -59,7 +59,7 @@ impl Changes {
 /// replaying the journal's tail always mends it. Until then changes wait in memory.
 #[derive(Debug)]
 pub struct Ledger {
-    path: PathBuf,
+    path: PinnedPath,
     /// Opened on the first read.
     file: Option<File>,
     pending: Changes,
@@ -72,12 +72,12 @@ pub struct Ledger {
 
 impl Ledger {
     /// A ledger whose file holds `count` slots.
-    pub fn new(path: PathBuf, count: u64) -> Self {
+    pub fn new(path: PinnedPath, count: u64) -> Self {
         let (pending, writing) = (Changes::after(count), Arc::new(Changes::after(count)));
         Self { path, file: None, pending, writing, window: Vec::new(), window_start: 0 }
     }
 
-    pub fn path(&self) -> &Path {
+    pub fn path(&self) -> &PinnedPath {
         &self.path
     }
 
@@ -110,7 +110,7 @@ impl Ledger {
             }
             self.move_window(number)?;
         }
-        Err(Error::DerivedDamaged { path: self.path.clone() })
+        Err(Error::DerivedDamaged { path: self.path.shown().into() })
     }
 
     fn in_window(&self, number: u64) -> Option<Slot> {
@@ -138,7 +138,7 @@ impl Ledger {
     fn read_window(&mut self) -> io::Result<()> {
         let file = match &mut self.file {
             Some(file) => file,
-            absent => absent.insert(File::open(&self.path)?),
+            absent => absent.insert(self.path.open(Open::Read)?),
         };
         file.read_exact_at(&mut self.window, self.window_start * Slot::CHECKED as u64)
     }

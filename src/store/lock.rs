@@ -1,9 +1,9 @@
 use std::fs::{File, TryLockError};
-use std::path::Path;
+
 use std::time::Duration;
 
-use super::files::{open_for_update, parent};
 use super::{Error, OnPath};
+use crate::disk::{Open, PinnedPath};
 
 const NAME: &str = "lock";
 
@@ -14,9 +14,9 @@ pub struct Lock {
 }
 
 impl Lock {
-    pub fn take(state: &Path) -> Result<Self, Error> {
+    pub fn take(state: &PinnedPath) -> Result<Self, Error> {
         let path = state.join(NAME);
-        let file = open_for_update(&path)?;
+        let file = path.open(Open::Create).on("open", &path)?;
         // `is_held` takes the lock for an instant, and a killed owner needs a moment to let go.
         for _ in 0..30 {
             match file.try_lock() {
@@ -25,12 +25,14 @@ impl Lock {
                 Err(TryLockError::Error(error)) => return Err(error).on("lock", &path),
             }
         }
-        Err(Error::InUse { path: parent(state).to_owned() })
+        Err(Error::InUse { path: state.parent().shown().into() })
     }
 
     /// Whether a crawler is at work on `state`.
-    pub fn is_held(state: &Path) -> bool {
-        File::open(state.join(NAME))
+    pub fn is_held(state: &PinnedPath) -> bool {
+        state
+            .join(NAME)
+            .open(Open::Read)
             .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
     }
 }

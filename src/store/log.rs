@@ -1,8 +1,7 @@
-use std::path::PathBuf;
-
 use twox_hash::XxHash3_64;
 
 use super::{Access, AppendFile, Error, Unsynced};
+use crate::disk::PinnedPath;
 
 const HEADER: usize = 8;
 /// No payload is longer, so a damaged length cannot ask for much memory.
@@ -19,7 +18,7 @@ pub struct Log {
 }
 
 impl Log {
-    pub fn open(path: PathBuf, committed: u64, access: Access) -> Result<Self, Error> {
+    pub fn open(path: PinnedPath, committed: u64, access: Access) -> Result<Self, Error> {
         AppendFile::open(path, committed, access).map(|file| Self { file })
     }
 
@@ -50,7 +49,7 @@ impl Log {
     /// The error for a record that makes no sense.
     pub fn damaged(&self, offset: u64) -> Error {
         let detail = format!("the record at byte {offset} fails its check");
-        Error::Damaged { path: self.file.path().to_owned(), detail }
+        Error::Damaged { path: self.file.path().shown().into(), detail }
     }
 }
 

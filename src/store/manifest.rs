@@ -1,20 +1,19 @@
+use std::io;
 use std::os::unix::fs::FileExt;
-use std::path::{Path, PathBuf};
-use std::{fs, io};
 
 use twox_hash::XxHash3_64;
 
-use super::files::open_for_update;
 use super::{Error, OnPath, sync_path};
+use crate::disk::{Open, PinnedPath};
 
 /// The version of everything under `state/`.
-const FORMAT_VERSION: u32 = 1;
+const FORMAT_VERSION: u32 = 2;
 const MAGIC: &str = "bloomcrawl state ";
 
 /// Two manifest files, written in turn, so that a torn or damaged one leaves the other.
 #[derive(Clone, Debug)]
 pub struct Manifests {
-    dir: PathBuf,
+    dir: PinnedPath,
     /// The sequence number of the next manifest.
     next: u64,
 }
@@ -23,27 +22,29 @@ pub struct Manifests {
 #[derive(Debug)]
 pub struct Latest {
     pub body: Vec<u8>,
+    /// [`FORMAT_VERSION`] or an earlier one.
+    pub version: u32,
     /// The other file is unsound and may have been newer, so derived files may be ahead of this one.
     pub other_lost: bool,
 }
 
 impl Manifests {
-    pub fn open(dir: &Path) -> Result<(Self, Option<Latest>), Error> {
-        let mut manifests = Self { dir: dir.to_owned(), next: 0 };
+    pub fn open(dir: &PinnedPath) -> Result<(Self, Option<Latest>), Error> {
+        let mut manifests = Self { dir: dir.clone(), next: 0 };
         let copies = [read(&manifests.path(0))?, read(&manifests.path(1))?];
         let other_lost = copies.iter().any(Option::is_none);
-        let latest = copies.into_iter().flatten().max().map(|(sequence, body)| {
+        let latest = copies.into_iter().flatten().max().map(|(sequence, version, body)| {
             manifests.next = sequence + 1;
-            Latest { body, other_lost }
+            Latest { body, version, other_lost }
         });
         Ok((manifests, latest))
     }
 
-    pub fn dir(&self) -> &Path {
+    pub fn dir(&self) -> &PinnedPath {
         &self.dir
     }
 
-    fn path(&self, sequence: u64) -> PathBuf {
+    fn path(&self, sequence: u64) -> PinnedPath {
         self.dir.join(format!("manifest.{}", sequence % 2))
     }
 
@@ -55,7 +56,7 @@ impl Manifests {
         let mut bytes = [head.as_bytes(), body].concat();
         // Whole pages: the size seldom changes, so a full disk seldom stops this write.
         bytes.resize(bytes.len().next_multiple_of(4096), b'\n');
-        let file = open_for_update(&path)?;
+        let file = path.open(Open::Create).on("open", &path)?;
         file.write_all_at(&bytes, 0).and_then(|()| file.sync_data()).on("write", &path)?;
         self.next += 1;
         Ok(())
@@ -69,27 +70,29 @@ impl Manifests {
     }
 }
 
-/// The sequence number and body of a sound manifest.
-fn read(path: &Path) -> Result<Option<(u64, Vec<u8>)>, Error> {
-    let bytes = match fs::read(path) {
+/// The sequence number, version and body of a sound manifest.
+fn read(path: &PinnedPath) -> Result<Option<(u64, u32, Vec<u8>)>, Error> {
+    let bytes = match path.read() {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
         result => result.on("read", path)?,
     };
     let mut lines = bytes.splitn(2, |&byte| byte == b'\n');
     let head = String::from_utf8_lossy(lines.next().unwrap_or_default());
     let mut words = head.strip_prefix(MAGIC).unwrap_or_default().split(' ');
-    match words.next().and_then(|version| version.parse().ok()) {
-        Some(FORMAT_VERSION) => {}
-        Some(found) if found > FORMAT_VERSION => {
-            return Err(Error::NewerFormat { path: path.to_owned(), found, known: FORMAT_VERSION });
+    let version = match words.next().and_then(|version| version.parse().ok()) {
+        Some(version @ 1..=FORMAT_VERSION) => version,
+        Some(found @ 1..) => {
+            let path = path.shown().into();
+            return Err(Error::NewerFormat { path, found, known: FORMAT_VERSION });
         }
         _ => return Ok(None),
-    }
+    };
     let mut number = |radix| u64::from_str_radix(words.next()?, radix).ok();
     let mut sound = || {
         let (sequence, length, hash) = (number(10)?, number(10)?, number(16)?);
         let body = lines.next()?.get(..usize::try_from(length).ok()?)?;
-        (XxHash3_64::oneshot_with_seed(sequence, body) == hash).then(|| (sequence, body.to_vec()))
+        (XxHash3_64::oneshot_with_seed(sequence, body) == hash)
+            .then(|| (sequence, version, body.to_vec()))
     };
     Ok(sound())
 }

@@ -18,10 +18,11 @@ mod register;
 mod rotating;
 mod slot;
 mod spool;
+pub mod tail;
 
 pub use append::AppendFile;
 pub use checkpoint::{Afterwards, Checkpoint, Checkpointer, Unsynced};
-pub use entry::{Entry, Key, take_number};
+pub use entry::{Entry, Key, Note, OwnedEntry, take_number};
 pub use error::{Error, OnPath};
 pub use files::{create_dir, remove_if_present, sync_path, write_atomically};
 pub use journal::Record;

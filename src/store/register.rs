@@ -1,10 +1,9 @@
-use std::path::Path;
-
 use serde::{Deserialize, Serialize};
 
 use super::checkpoint::LedgerWrite;
 use super::ledger::Ledger;
-use super::{Access, Entry, Error, Log, LogReader, Record, Slot, Unsynced};
+use super::{Access, Entry, Error, Key, Log, LogReader, Record, Slot, Unsynced};
+use crate::disk::PinnedPath;
 
 /// Slots held in memory while the journal is replayed.
 const REPLAY_BATCH: usize = 16 << 10;
@@ -44,7 +43,7 @@ pub struct Register {
 
 impl Register {
     /// Opens the files in `dir` as `mark` describes them, and replays the journal's tail.
-    pub fn open(dir: &Path, mark: RegisterMark, access: Access) -> Result<Self, Error> {
+    pub fn open(dir: &PinnedPath, mark: RegisterMark, access: Access) -> Result<Self, Error> {
         let journal = Log::open(dir.join("journal"), mark.journal_bytes, access)?;
         let mut ledger = Ledger::new(dir.join("ledger"), mark.ledger_urls);
         let mut tail = LogReader::sequential(mark.ledger_through);
@@ -55,7 +54,7 @@ impl Register {
                 {
                     ledger.set(number, slot);
                 }
-                Some(Record::Referrer { .. }) => {}
+                Some(Record::Referrer { .. } | Record::Superseded { .. }) => {}
                 _ => return Err(journal.damaged(offset)),
             }
             if access == Access::Write && ledger.pending() >= REPLAY_BATCH {
@@ -127,9 +126,7 @@ impl Register {
 
     /// Gives a known number, or the next one, a new entry. `slot.entry` is set here.
     pub fn enter(&mut self, number: u64, slot: Slot, entry: Entry<'_>) -> Result<(), Error> {
-        if let Some(url) = self.offered.take() {
-            self.add_referrer(&url)?;
-        }
+        self.write_offered()?;
         let slot = Slot { entry: self.journal.len(), ..slot };
         self.journal.append(|out| Record::Entry { number, slot, entry }.encode(out))?;
         self.ledger.set(number, slot);
@@ -138,9 +135,20 @@ impl Register {
 
     /// Changes a known URL's slot.
     pub fn change(&mut self, number: u64, slot: Slot) -> Result<(), Error> {
+        self.write_offered()?;
         self.journal.append(|out| Record::Change { number, slot }.encode(out))?;
         self.ledger.set(number, slot);
         Ok(())
+    }
+
+    /// Notes that the page record of a URL no longer counts. Returns the note's offset.
+    pub fn supersede(&mut self, key: Key) -> Result<u64, Error> {
+        self.write_offered()?;
+        self.journal.append(|out| Record::Superseded { key }.encode(out))
+    }
+
+    fn write_offered(&mut self) -> Result<(), Error> {
+        self.offered.take().map_or(Ok(()), |url| self.add_referrer(&url).map(drop))
     }
 
     /// Records a referring page that has no entry here. Returns what entries point at it with.
@@ -148,8 +156,8 @@ impl Register {
         self.journal.append(|out| Record::Referrer { url }.encode(out))
     }
 
-    /// As [`Self::add_referrer`], but the page is recorded only if [`Self::enter`] is the next
-    /// change. `None` withdraws the offer, which must be done before any other change.
+    /// As [`Self::add_referrer`], but the page is recorded only if a URL changes before
+    /// `None` withdraws the offer.
     pub fn offer_referrer(&mut self, url: Option<&str>) -> Option<u64> {
         self.offered = url.map(str::to_owned);
         url.map(|_| self.journal.len())
@@ -164,7 +172,7 @@ impl Register {
         }
         self.handed_over = (journal_bytes, self.len());
         let changes = self.ledger.take_changes();
-        unsynced.ledger = Some(LedgerWrite { path: self.ledger.path().to_owned(), changes });
+        unsynced.ledger = Some(LedgerWrite { path: self.ledger.path().clone(), changes });
         Ok(RegisterMark { journal_bytes, ledger_through, ledger_urls })
     }
 

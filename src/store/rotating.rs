@@ -1,13 +1,13 @@
-use std::path::PathBuf;
-
 use serde::{Deserialize, Serialize};
 
+use super::tail::{self, IsOwn};
 use super::{Access, AppendFile, Error, Unsynced, create_dir, remove_if_present};
+use crate::disk::PinnedPath;
 
 /// Numbered files in one directory, such as `warc/00000.warc.gz`.
 #[derive(Clone, Debug)]
 pub struct Series {
-    pub dir: PathBuf,
+    pub dir: PinnedPath,
     pub extension: &'static str,
 }
 
@@ -16,8 +16,21 @@ impl Series {
         format!("{file:05}.{}", self.extension)
     }
 
-    pub fn path(&self, file: u32) -> PathBuf {
+    pub fn path(&self, file: u32) -> PinnedPath {
         self.dir.join(self.name(file))
+    }
+
+    /// The files that hold nothing up to `committed`.
+    fn unsaved(&self, committed: Position) -> Vec<PinnedPath> {
+        let first = committed.file + u32::from(committed.bytes > 0);
+        (first..).map(|file| self.path(file)).take_while(PinnedPath::exists).collect()
+    }
+
+    /// [`tail::check`] for all that [`Rotating::open`] would cut or remove.
+    pub fn check_tail(&self, committed: Position, is_own: IsOwn<'_>) -> Result<(), Error> {
+        tail::check(&self.path(committed.file), committed, is_own)?;
+        let whole = |path| tail::check(path, Position::default(), is_own);
+        self.unsaved(committed).iter().try_for_each(whole)
     }
 }
 
@@ -26,6 +39,16 @@ impl Series {
 pub struct Position {
     pub file: u32,
     pub bytes: u64,
+    /// See [`AppendFile::end_hash`]. Format 1 has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub end_hash: Option<u64>,
+}
+
+impl Position {
+    /// Marks `last`, which is file number `file`. See [`AppendFile::mark`].
+    pub fn mark(file: u32, last: &mut AppendFile, unsynced: &mut Unsynced) -> Result<Self, Error> {
+        Ok(Self { file, bytes: last.mark(unsynced)?, end_hash: Some(last.end_hash()?) })
+    }
 }
 
 /// Appends to the last file of a series.
@@ -35,19 +58,15 @@ pub struct Rotating {
     number: u32,
     current: AppendFile,
     /// Files closed since the last mark.
-    closed: Vec<PathBuf>,
+    closed: Vec<PinnedPath>,
 }
 
 impl Rotating {
     /// Cuts the series back to `committed`.
     pub fn open(series: Series, committed: Position) -> Result<Self, Error> {
         create_dir(&series.dir)?;
-        let first_unsaved = committed.file + u32::from(committed.bytes > 0);
-        let unsaved = (first_unsaved..).take_while(|&file| series.path(file).exists());
         // Last to first, so that a stop half way leaves no gap to hide the rest.
-        for file in unsaved.collect::<Vec<_>>().into_iter().rev() {
-            remove_if_present(&series.path(file))?;
-        }
+        series.unsaved(committed).iter().rev().try_for_each(remove_if_present)?;
         let current =
             AppendFile::open(series.path(committed.file), committed.bytes, Access::Write)?;
         Ok(Self { series, number: committed.file, current, closed: Vec::new() })
@@ -64,7 +83,7 @@ impl Rotating {
     /// Closes the current file; the next appears when it is first written to.
     pub fn rotate(&mut self) -> Result<(), Error> {
         self.current.flush()?;
-        self.closed.push(self.current.path().to_owned());
+        self.closed.push(self.current.path().clone());
         self.number += 1;
         self.current = AppendFile::open(self.series.path(self.number), 0, Access::Write)?;
         Ok(())
@@ -76,6 +95,6 @@ impl Rotating {
             unsynced.add(&path);
             unsynced.add(&self.series.dir);
         }
-        Ok(Position { file: self.number, bytes: self.current.mark(unsynced)? })
+        Position::mark(self.number, &mut self.current, unsynced)
     }
 }

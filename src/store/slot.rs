@@ -1,52 +1,62 @@
 use twox_hash::XxHash3_64;
 
 use super::Key;
-use crate::link::{Reason, Role};
+use crate::link::{Reason, Role, Vias};
 
 /// Where a URL stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum State {
     Queued(Role),
-    Fetched,
-    /// Fetched for its status only. A wider scope takes it up again.
-    Checked,
-    Failed,
+    /// Its record is all that a request in this role, or a lesser one, would give.
+    Fetched(Role),
+    Failed(Role),
     Skipped(Reason),
 }
 
 impl State {
-    const QUEUED: u8 = 8;
-    const SKIPPED: u8 = 16;
+    /// The stored bytes, by role.
+    const QUEUED: [u8; 4] = [8, 9, 10, 11];
+    const FETCHED: [u8; 4] = [2, 4, 5, 1];
+    const FAILED: [u8; 4] = [12, 13, 14, 3];
+    const FIRST_SKIPPED: u8 = 16;
 
     /// The state that a verdict of the scope rules gives a URL.
     pub fn judged(verdict: Result<Role, Reason>) -> Self {
         verdict.map_or_else(Self::Skipped, Self::Queued)
     }
 
-    /// Whether the URL has a page record.
+    /// The role in which the URL got its page record, if it has one.
+    pub fn recorded_as(self) -> Option<Role> {
+        match self {
+            Self::Fetched(role) | Self::Failed(role) => Some(role),
+            Self::Queued(_) | Self::Skipped(_) => None,
+        }
+    }
+
     pub fn has_record(self) -> bool {
-        matches!(self, Self::Fetched | Self::Checked | Self::Failed)
+        self.recorded_as().is_some()
+    }
+
+    pub fn has_failed(self) -> bool {
+        matches!(self, Self::Failed(_))
     }
 
     fn to_byte(self) -> u8 {
         match self {
-            Self::Fetched => 1,
-            Self::Checked => 2,
-            Self::Failed => 3,
-            Self::Queued(role) => Self::QUEUED + role as u8,
-            Self::Skipped(reason) => Self::SKIPPED + reason as u8,
+            Self::Queued(role) => Self::QUEUED[role as usize],
+            Self::Fetched(role) => Self::FETCHED[role as usize],
+            Self::Failed(role) => Self::FAILED[role as usize],
+            Self::Skipped(reason) => Self::FIRST_SKIPPED + reason as u8,
         }
     }
 
     fn from_byte(byte: u8) -> Option<Self> {
-        let past = |first: u8| usize::from(byte - first);
-        match byte {
-            1 => Some(Self::Fetched),
-            2 => Some(Self::Checked),
-            3 => Some(Self::Failed),
-            Self::QUEUED..Self::SKIPPED => Some(Self::Queued(*Role::ALL.get(past(Self::QUEUED))?)),
-            Self::SKIPPED.. => Some(Self::Skipped(*Reason::ALL.get(past(Self::SKIPPED))?)),
-            _ => None,
+        let role = |bytes: [u8; 4]| bytes.iter().position(|&it| it == byte).map(|at| Role::ALL[at]);
+        match byte.checked_sub(Self::FIRST_SKIPPED) {
+            Some(index) => Reason::ALL.get(usize::from(index)).copied().map(Self::Skipped),
+            None => (role(Self::QUEUED).map(Self::Queued))
+                .or_else(|| role(Self::FETCHED).map(Self::Fetched))
+                .or_else(|| role(Self::FAILED).map(Self::Failed)),
         }
     }
 }
@@ -60,7 +70,10 @@ pub struct Slot {
     pub state: State,
     /// The HTTP status of its record, or 0.
     pub status: u16,
-    /// It was not first admitted as a page, so a later link may do more for it.
+    /// The kinds of reference that the scope rules have let through for it. Format 1 has none.
+    pub vias: Vias,
+    /// It was not first admitted as a page at the end of no redirect, so any later link may do
+    /// more for it.
     pub revisable: bool,
 }
 
@@ -68,11 +81,13 @@ impl Slot {
     /// Bytes without the ledger's check.
     pub(super) const BARE: usize = 21;
     pub(super) const CHECKED: usize = 24;
+    const STATUS_BITS: u32 = 10;
     const REVISABLE: u16 = 1 << 15;
 
     pub(super) fn to_bare(self) -> [u8; Self::BARE] {
         let mut bytes = [0; Self::BARE];
         let flags = if self.revisable { Self::REVISABLE } else { 0 };
+        let flags = flags | u16::from(self.vias.bits()) << Self::STATUS_BITS;
         bytes[..12].copy_from_slice(&self.key);
         bytes[12..18].copy_from_slice(&self.entry.to_le_bytes()[..6]);
         bytes[18] = self.state.to_byte();
@@ -88,7 +103,8 @@ impl Slot {
             key: *bytes.first_chunk()?,
             entry: u64::from_le_bytes(entry),
             state: State::from_byte(bytes[18])?,
-            status: status & !Self::REVISABLE,
+            status: status & ((1 << Self::STATUS_BITS) - 1),
+            vias: Vias::from_bits((status >> Self::STATUS_BITS) as u8),
             revisable: status & Self::REVISABLE != 0,
         })
     }

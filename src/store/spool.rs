@@ -1,17 +1,18 @@
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
-use std::path::Path;
+
 use std::sync::Arc;
 
 use super::{Error, OnPath};
+use crate::disk::PinnedPath;
 
 /// Bytes of any amount in bounded memory: past a limit they go to a nameless temporary file.
 ///
 /// They come back in blocks that never split what one `push` added.
 #[derive(Debug)]
 pub struct Spool {
-    dir: Arc<Path>,
+    dir: Arc<PinnedPath>,
     limit: usize,
     /// Holds the earlier blocks, whose lengths are in `blocks`.
     file: Option<File>,
@@ -21,7 +22,7 @@ pub struct Spool {
 }
 
 impl Spool {
-    pub fn new(dir: Arc<Path>, limit: usize) -> Self {
+    pub fn new(dir: Arc<PinnedPath>, limit: usize) -> Self {
         Self { dir, limit, file: None, blocks: Vec::new(), last: Vec::new(), len: 0 }
     }
 
@@ -55,7 +56,7 @@ impl Spool {
         if self.last.len() + added > self.limit && !self.last.is_empty() {
             let file = match &mut self.file {
                 Some(file) => file,
-                absent => absent.insert(tempfile::tempfile_in(&self.dir)?),
+                absent => absent.insert(self.dir.temp_file()?),
             };
             file.write_all(&self.last)?;
             self.blocks.push(self.last.len() as u32);

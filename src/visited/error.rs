@@ -1,5 +1,7 @@
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+
+use crate::disk::PinnedPath;
 
 /// Why the visited set could not use its files.
 #[derive(Debug, thiserror::Error)]
@@ -13,15 +15,15 @@ pub enum Error {
 }
 
 impl Error {
-    pub(super) fn io(path: &Path) -> impl Fn(io::Error) -> Self {
-        move |source| Self::Io { path: path.to_owned(), source }
+    pub(super) fn io(path: &PinnedPath) -> impl Fn(io::Error) -> Self {
+        move |source| Self::Io { path: path.shown().into(), source }
     }
 
     /// For reading a run, where a file that is absent or ends early is damage.
-    pub(super) fn reading(path: &Path) -> impl Fn(io::Error) -> Self {
+    pub(super) fn reading(path: &PinnedPath) -> impl Fn(io::Error) -> Self {
         move |source| match source.kind() {
             io::ErrorKind::NotFound | io::ErrorKind::UnexpectedEof => {
-                Self::Damaged { path: path.to_owned() }
+                Self::Damaged { path: path.shown().into() }
             }
             _ => Self::io(path)(source),
         }

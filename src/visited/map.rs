@@ -11,6 +11,7 @@ use super::table::Tables;
 use super::{BloomStats, Error, Fingerprint, ShardStats, Snapshot, VisitedOptions, VisitedStats};
 use crate::bloom::memory::{PAGE, scale};
 use crate::bloom::{BloomFilter, Shape};
+use crate::disk::PinnedPath;
 
 /// How many fingerprints ahead of their use the table's cache lines are requested.
 const LOOKAHEAD: usize = 16;
@@ -55,6 +56,15 @@ impl VisitedMap {
         memory: u64,
         snapshot: &Snapshot,
     ) -> Result<Self, Error> {
+        Self::open_in(dir.into(), options, memory, snapshot)
+    }
+
+    pub(crate) fn open_in(
+        dir: PinnedPath,
+        options: &VisitedOptions,
+        memory: u64,
+        snapshot: &Snapshot,
+    ) -> Result<Self, Error> {
         let mut map = Self::empty(dir, Durability::Durable, options, memory);
         map.store.load(snapshot)?;
         map.counters = snapshot.counters;
@@ -70,11 +80,26 @@ impl VisitedMap {
     /// A map for throwaway use. It spills into a directory of its own in `parent_dir`, syncs
     /// nothing, and removes that directory when dropped.
     pub fn scratch(parent_dir: &Path, options: &VisitedOptions, memory: u64) -> Self {
-        let dir = parent_dir.join(format!("visited-{:016x}", random()));
-        Self::empty(&dir, Durability::Scratch, options, memory)
+        Self::scratch_in(&parent_dir.into(), options, memory)
     }
 
-    fn empty(dir: &Path, durability: Durability, options: &VisitedOptions, memory: u64) -> Self {
+    /// A scratch map that starts small and grows up to `memory`.
+    pub(crate) fn growing(parent_dir: &PinnedPath, memory: u64) -> Self {
+        let sizing = VisitedOptions { expected_urls: 1024, false_positive_rate: 0.01, shards: 1 };
+        Self::scratch_in(parent_dir, &sizing, memory)
+    }
+
+    fn scratch_in(parent_dir: &PinnedPath, options: &VisitedOptions, memory: u64) -> Self {
+        let dir = parent_dir.join(format!("visited-{:016x}", random()));
+        Self::empty(dir, Durability::Scratch, options, memory)
+    }
+
+    fn empty(
+        dir: PinnedPath,
+        durability: Durability,
+        options: &VisitedOptions,
+        memory: u64,
+    ) -> Self {
         let budget = Budget::new(options, memory);
         let filter_capacity = options.expected_urls.max(1);
         let shape = budget.filter(filter_capacity);
@@ -86,7 +111,7 @@ impl VisitedMap {
             // faulting in small ones has cost about as much.
             rebuild_at: (shape.bytes() / PAGE as u64 / 4 + 1).min(filter_capacity),
             cache: None,
-            store: Store::new(dir.to_owned(), durability, budget.buffer_bytes),
+            store: Store::new(dir, durability, budget.buffer_bytes),
             len: 0,
             counters: Counters::default(),
             shards: vec![ShardCount::default(); budget.shards],
@@ -151,6 +176,17 @@ impl VisitedMap {
             self.counters.false_positives += 1;
         }
         existing
+    }
+
+    /// [`Self::lookup`] and [`Self::insert`] for one fingerprint. Returns the value that it had.
+    pub(crate) fn get_or_insert(
+        &mut self,
+        fingerprint: Fingerprint,
+        value: u64,
+    ) -> Result<Option<u64>, Error> {
+        let mut found = Vec::new();
+        self.lookup(&[fingerprint], &mut found)?;
+        Ok(found[0].or_else(|| self.insert(fingerprint, value)))
     }
 
     /// The value of one fingerprint. No counter changes, and nothing spills.

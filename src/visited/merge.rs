@@ -1,12 +1,12 @@
 //! Merging runs into one, on a thread of its own.
 
-use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{self, JoinHandle};
 
 use super::Error;
 use super::run::{Block, Cursor, Durability, Run, RunWriter};
+use crate::disk::PinnedPath;
 
 pub struct Merge {
     /// The ids of the runs being merged, oldest first.
@@ -17,7 +17,7 @@ pub struct Merge {
 
 impl Merge {
     pub fn start(
-        dir: &Path,
+        dir: &PinnedPath,
         durability: Durability,
         runs: Vec<Arc<Run>>,
         buffer_bytes: usize,
@@ -25,7 +25,7 @@ impl Merge {
         let inputs = runs.iter().map(|run| run.info.id).collect();
         let cancelled = Arc::new(AtomicBool::new(false));
         let work = {
-            let (dir, cancelled) = (dir.to_owned(), Arc::clone(&cancelled));
+            let (dir, cancelled) = (dir.clone(), Arc::clone(&cancelled));
             move || merge(&dir, durability, &runs, &mut Block::buffer(buffer_bytes), &cancelled)
         };
         let thread = thread::Builder::new().name("merge".into()).spawn(work);
@@ -47,7 +47,7 @@ impl Merge {
 }
 
 fn merge(
-    dir: &Path,
+    dir: &PinnedPath,
     durability: Durability,
     runs: &[Arc<Run>],
     buffer: &mut [Block],

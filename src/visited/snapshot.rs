@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::prediction::Prediction;
 use super::run::{BLOCK_BYTES, Block, Run, RunInfo};
 use super::{Error, Fingerprint};
+use crate::disk::PinnedPath;
 
 /// What a checkpoint must keep to reopen a [`VisitedMap`](super::VisitedMap).
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -32,7 +33,7 @@ impl Snapshot {
         self.runs.iter().map(|run| run.entries).sum()
     }
 
-    pub(super) fn open_runs(&self, dir: &Path) -> Result<Vec<Run>, Error> {
+    pub(super) fn open_runs(&self, dir: &PinnedPath) -> Result<Vec<Run>, Error> {
         self.runs.iter().map(|&info| Run::open(dir, info)).collect()
     }
 }
@@ -46,7 +47,7 @@ impl Runs {
     /// Opens the files and reads none of them. Once open, they outlast a running map's merges;
     /// before that a merge may remove one, which gives [`Error::Damaged`]: take a newer snapshot.
     pub fn open(dir: &Path, snapshot: &Snapshot) -> Result<Self, Error> {
-        Ok(Self { runs: snapshot.open_runs(dir)? })
+        Ok(Self { runs: snapshot.open_runs(&dir.into())? })
     }
 
     pub fn get(&self, fingerprint: Fingerprint) -> Result<Option<u64>, Error> {

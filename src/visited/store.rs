@@ -1,8 +1,7 @@
 //! The directory of runs: which exist, when they are merged, and when a file may go.
 
-use std::fs;
 use std::io::ErrorKind;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -11,6 +10,7 @@ use super::run::{self, Block, Cursor, Durability, Run, RunInfo, RunWriter};
 use super::snapshot::Counters;
 use super::table::Tables;
 use super::{Error, Fingerprint, Snapshot};
+use crate::disk::PinnedPath;
 
 /// At this many runs a spill waits for a merge, which bounds descriptors and reads a lookup.
 pub const MAX_RUNS: usize = 24;
@@ -22,7 +22,7 @@ const SLOW_READ: Duration = Duration::from_micros(4);
 const ENTRIES_A_READ: u64 = 16;
 
 pub struct Store {
-    dir: PathBuf,
+    dir: PinnedPath,
     durability: Durability,
     /// Oldest first, which is about largest first.
     runs: Vec<Arc<Run>>,
@@ -42,7 +42,7 @@ pub struct Store {
 
 impl Store {
     /// A store with no runs. `dir` is made at the first spill, and a scratch store removes it.
-    pub fn new(dir: PathBuf, durability: Durability, buffer_bytes: usize) -> Self {
+    pub fn new(dir: PinnedPath, durability: Durability, buffer_bytes: usize) -> Self {
         Self {
             dir,
             durability,
@@ -66,15 +66,15 @@ impl Store {
         if !self.is_empty() {
             self.buffer = Block::buffer(self.buffer_bytes);
         }
-        let files = match fs::read_dir(&self.dir) {
+        let files = match self.dir.names() {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
             files => files.map_err(Error::io(&self.dir))?,
         };
-        for file in files {
-            let path = file.map_err(Error::io(&self.dir))?.path();
-            let named = self.named.iter().any(|run| run.path(&self.dir) == path);
-            if !named && path.extension().is_some_and(|extension| extension == run::EXTENSION) {
-                fs::remove_file(&path).map_err(Error::io(&path))?;
+        for name in files {
+            let path = self.dir.join(&name);
+            let named = self.named.iter().any(|run| run.path(&self.dir).shown() == path.shown());
+            if !named && Path::new(&name).extension().is_some_and(|it| it == run::EXTENSION) {
+                path.remove().map_err(Error::io(&path))?;
             }
         }
         Ok(())
@@ -138,8 +138,8 @@ impl Store {
     /// Writes all of `tables` as a new run. After an error there is no such run.
     pub fn spill(&mut self, tables: &Tables) -> Result<(), Error> {
         if self.is_empty() {
-            fs::create_dir_all(&self.dir).map_err(Error::io(&self.dir))?;
-            self.durability.sync_directory(&self.dir.join(".."))?;
+            self.dir.create_dir(false).map_err(Error::io(&self.dir))?;
+            self.durability.sync_directory(&self.dir.parent())?;
             self.buffer = Block::buffer(self.buffer_bytes);
         }
         while self.runs.len() >= MAX_RUNS {
@@ -210,8 +210,8 @@ impl Store {
 }
 
 /// A file that cannot be removed only takes room, and the next open tries again.
-fn remove(dir: &Path, run: RunInfo) {
-    let _ = fs::remove_file(run.path(dir));
+fn remove(dir: &PinnedPath, run: RunInfo) {
+    let _ = run.path(dir).remove();
 }
 
 impl Drop for Store {
@@ -223,7 +223,7 @@ impl Drop for Store {
             }
         }
         if self.durability == Durability::Scratch {
-            let _ = fs::remove_dir_all(&self.dir);
+            let _ = self.dir.remove();
         }
     }
 }

@@ -224,9 +224,9 @@ fn a_commit_frees_replaced_runs_and_opening_frees_unnamed_ones() {
         .find(|snapshot| !snapshot.runs.contains(&oldest))
         .unwrap();
     map.committed(&first);
-    assert!(oldest.path(dir.path()).exists());
+    assert!(oldest.path(&dir.path().into()).shown().to_owned().exists());
     map.committed(&second);
-    assert!(!oldest.path(dir.path()).exists());
+    assert!(!oldest.path(&dir.path().into()).shown().to_owned().exists());
     drop(map);
 
     fs::write(dir.path().join("notes.txt"), "not a run").unwrap();
@@ -248,7 +248,7 @@ fn damage_is_reported_at_open_and_at_any_later_read() {
         let dir = tempdir().unwrap();
         let snapshot = stored(dir.path(), 4000);
         let mut map = small(dir.path(), &snapshot).unwrap();
-        let run = snapshot.runs[0].path(dir.path());
+        let run = snapshot.runs[0].path(&dir.path().into()).shown().to_owned();
         let is_damaged = |error| matches!(error, Some(Error::Damaged { path }) if path == run);
         assert_eq!(snapshot.runs.len(), 1, "a merge could replace the run");
         let mut bytes = fs::read(&run).unwrap();

@@ -117,11 +117,3 @@ fn spellings_of_one_page_are_fetched_once() {
     crawl(site.url("/"), |options| options.scope.ignore_params = vec!["s".into()]);
     site.got("/ /a%2db /a-b?utm_source=x");
 }
-
-#[test]
-fn an_overlong_base_is_not_copied_for_every_link() {
-    let relative: String = (0..5000).map(|number| format!("<a href={number}>")).collect();
-    let site = Mock::page(format!("<base href=/{}/>{relative}<a href=/ok>", "x".repeat(20_000)));
-    assert_eq!(crawl(site.url("/"), |_| {}).skipped("url_too_long"), 100);
-    site.got("/ /ok");
-}

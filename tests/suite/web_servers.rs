@@ -184,7 +184,8 @@ fn a_body_that_stops_short_is_retried_and_never_passed_off_as_whole() {
         let crawled = crawl(site.url("/once"), |options| options.fetch.retries = 1);
         let (once, always) = (crawled.page("/once"), crawled.page("/always"));
         assert_eq!((once.error, always.error), (None, Some(ErrorCode::IncompleteBody)));
-        site.got("/once /once /always /always");
+        assert!(always.truncated && !once.truncated);
+        assert_eq!(["/once", "/always"].map(|path| site.count(path)), [2, 2]);
     }
 }
 

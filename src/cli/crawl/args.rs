@@ -30,6 +30,10 @@ pub(in crate::cli) struct Args {
     /// Queue the failed URLs again
     #[arg(long, conflicts_with = "again")]
     pub retry_failed: bool,
+    /// Queue again the URLs that got these statuses, as in 403,404
+    #[arg(long, value_name = "STATUS", value_delimiter = ',', conflicts_with = "again")]
+    #[arg(value_parser = clap::value_parser!(u16).range(100..=999))]
+    pub retry_status: Vec<u16>,
     /// Serve Prometheus metrics at HOST:PORT, or at a PORT of 127.0.0.1
     #[arg(long, value_name = "ADDR")]
     pub metrics: Option<String>,

@@ -11,6 +11,7 @@ use crate::cli::exit::Failure;
 use crate::cli::text::shell_word;
 use crate::config::{HIDDEN, Setting};
 use crate::crawl::{Crawl, Seeds};
+use crate::layout::CrawlDir;
 use crate::store::write_atomically;
 
 const NOTE: &str = "invocation.json";
@@ -105,7 +106,6 @@ impl Invocation {
     pub fn remember(
         mut self,
         crawl: &mut Crawl,
-        directory: &Path,
         seeds: Seeds,
         may_be_refused: bool,
     ) -> Result<Seeds, Failure> {
@@ -113,7 +113,7 @@ impl Invocation {
             crawl.save_note(NOTE, &self.to_json())?;
         }
         let (seeds, found) = logins::watch(seeds);
-        let directory = directory.to_owned();
+        let directory = crawl.dir().clone();
         crawl.on_seeds_loaded(move || {
             let known = self.logins.len();
             self.logins.extend(found.try_iter());
@@ -125,8 +125,8 @@ impl Invocation {
     }
 
     /// A failure is only worth a warning once the crawl is under way.
-    pub fn store(&self, directory: &Path) {
-        if let Err(error) = write_atomically(&note_path(directory, NOTE), &self.to_json()) {
+    pub fn store(&self, directory: &CrawlDir) {
+        if let Err(error) = write_atomically(&directory.state().join(NOTE), &self.to_json()) {
             tracing::warn!("the seeds and flags of this run will not be remembered: {error}");
         }
     }

@@ -87,6 +87,7 @@ impl Job {
         let mut options = config.options;
         options.require_shared_seed = seeds.is_some();
         options.retry_failed = args.retry_failed;
+        options.retry_statuses.clone_from(&args.retry_status);
         options.directory = directory;
 
         let is_loaded = !args.again && read_stats(&options.directory).is_ok_and(|s| s.seeds_loaded);

@@ -39,7 +39,7 @@ pub(super) fn run(args: &Args) -> Outcome {
         tracing::info!("Changed  {change}");
     }
     let may_be_refused = options.require_shared_seed && crawl.is_resumed();
-    let seeds = invocation.remember(&mut crawl, &options.directory, seeds, may_be_refused)?;
+    let seeds = invocation.remember(&mut crawl, seeds, may_be_refused)?;
     if let Some(listener) = listener {
         metrics::serve(listener, crawl.handle())?;
     }

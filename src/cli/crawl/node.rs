@@ -17,7 +17,7 @@ pub(super) fn run(args: &Args, job: Job, cluster: ClusterOptions) -> Outcome {
     let mut node = Node::open(options.clone(), cluster.clone())?;
     announce(&options, &sources, config_file.as_deref(), false);
     tracing::info!("Cluster  \"{}\"; this directory has only this node's part", cluster.name);
-    let directory = options.directory.clone();
+    let directory = node.dir().clone();
     node.on_joined(move || invocation.store(&directory));
     if let Some(listener) = listener {
         metrics::serve(listener, node.handle())?;

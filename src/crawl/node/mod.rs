@@ -8,7 +8,6 @@ mod fence;
 mod holdings;
 mod seed_list;
 
-use std::path::Path;
 use std::sync::Arc;
 use std::sync::mpsc::Receiver;
 
@@ -16,14 +15,14 @@ pub use self::fence::{Fence, fenced};
 use self::holdings::Holdings;
 pub use self::seed_list::SeedList;
 use super::budget::Budget;
-use super::directory::scratch_dir;
+
 use super::engine::Engine;
-use super::manifest::Manifest;
 use super::partition::Partition;
 use super::rules::Rules;
 use super::{Error, Handle, Options, Seeds, Stats};
+use crate::layout::{CrawlDir, Manifest};
 use crate::link::{Parts, Via};
-use crate::store::{Key, create_dir, remove_if_present};
+use crate::store::Key;
 
 /// A link on its way to the partition that owns its target.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -115,22 +114,22 @@ impl Station {
     }
 
     /// Reads every seed, or returns `None` if the node is stopped first.
-    pub fn read_seeds(&self, seeds: Seeds) -> Result<Option<SeedList>, Error> {
-        renew_scratch(&self.rules.options.directory)?;
-        SeedList::read(Arc::new(self.rules.clone()), seeds, &self.handle)
+    pub fn read_seeds(&self, dir: &CrawlDir, seeds: Seeds) -> Result<Option<SeedList>, Error> {
+        dir.renew_scratch()?;
+        SeedList::read(Arc::new(self.rules.moved_to(dir)), seeds, &self.handle)
     }
 
     /// Opens the partition in `dir` under a `tag` that this node has not used before.
     /// `former` is where it stood under an earlier owner, if it had one.
     pub fn open(
         &self,
-        dir: &Path,
+        dir: &CrawlDir,
         tag: u32,
         uplink: Arc<dyn Uplink>,
         former: Option<Standing>,
         seeds: &SeedList,
     ) -> Result<Opened, Error> {
-        renew_scratch(dir)?;
+        dir.renew_scratch()?;
         let mut rules = self.rules.moved_to(dir);
         rules.budget = self.share;
         let visited = &mut rules.options.visited;
@@ -143,15 +142,10 @@ impl Station {
 
     /// Runs the loop until the handle stops it or the network has been gone too long, then saves
     /// and drops every partition.
-    pub fn run(&self, commands: Receiver<Command>) -> Result<(), Error> {
-        let rules = Arc::new(self.rules.clone());
+    pub fn run(&self, dir: &CrawlDir, commands: Receiver<Command>) -> Result<(), Error> {
+        let rules = Arc::new(self.rules.moved_to(dir));
         let mut holdings = Holdings::new(Arc::clone(&rules), commands);
         Engine::new(&rules, self.handle.clone(), &mut holdings)?.run(&mut holdings)?;
         holdings.close()
     }
-}
-
-fn renew_scratch(dir: &Path) -> Result<(), Error> {
-    remove_if_present(&scratch_dir(dir))?;
-    Ok(create_dir(&scratch_dir(dir))?)
 }

@@ -1,7 +1,8 @@
 use super::{Known, Partition};
 use crate::crawl::{Error, SeedRedirect};
-use crate::link::{Parts, Reason, Role, Via};
-use crate::store::{Entry, Key, Slot, State};
+use crate::fetch::ErrorCode;
+use crate::link::{Parts, Reason, Role, Via, Vias};
+use crate::store::{Entry, Key, Note, OwnedEntry, Slot, State};
 use crate::visited::{Fingerprint, MAX_BATCH};
 
 /// Examples that the statistics keep of anything.
@@ -24,6 +25,14 @@ pub struct Source<'a> {
     pub chain: &'a [Key],
 }
 
+/// Whether an answer that was taken in the role `held` falls short of what is now wanted of its URL.
+pub fn needs_refetch(held: Role, status: u16, wanted: Role, is_shallower: bool) -> bool {
+    match held {
+        Role::Check => wanted > held,
+        _ => (200..300).contains(&status) && (wanted > held || is_shallower),
+    }
+}
+
 impl Partition {
     /// Gives each new URL a number and a verdict, and a known one a better verdict if it has earned one.
     pub(super) fn admit(
@@ -34,6 +43,7 @@ impl Partition {
         let own = self.forward_foreign(candidates, source)?;
         for batch in own.as_deref().unwrap_or(candidates).chunks(MAX_BATCH) {
             self.admit_batch(batch, source)?;
+            self.pass_on_revisions()?;
             if self.register.pending() >= self.rules.budget.pending_slots {
                 self.checkpoint_if_due()?;
             }
@@ -51,8 +61,14 @@ impl Partition {
         let keys: Vec<Fingerprint> = batch.iter().map(|candidate| candidate.key).collect();
         self.visited.lookup(&keys, &mut found)?;
         for (&Candidate { url, key, via, depth }, &known) in batch.iter().zip(&found) {
-            let entry =
-                Entry { url, via, depth, referrer: source.referrer, chain: source.chain, note: "" };
+            let entry = Entry {
+                url,
+                via,
+                depth,
+                referrer: source.referrer,
+                chain: source.chain,
+                note: Note::None,
+            };
             if let Some(known) =
                 known.map_or_else(|| self.admit_new(key, entry), |known| Ok(Some(known)))?
             {
@@ -62,61 +78,174 @@ impl Partition {
         Ok(())
     }
 
-    pub(super) fn judge(&mut self, entry: Entry<'_>) -> Result<State, Error> {
+    /// The verdict on a URL that references of the kinds in `vias` lead to, beside the entry's own.
+    pub(super) fn judge(&mut self, entry: Entry<'_>, vias: Vias) -> Result<State, Error> {
         let (url, found) = (Parts::of(entry.url), entry.discovery());
         let near_seed = found.is_seed() || self.seed_scope.is_near_seed(&self.rules, url)?;
-        Ok(State::judged(self.rules.scope.judge(url, found, near_seed)))
+        Ok(State::judged(self.rules.scope.judge_all(url, found, vias, near_seed)))
     }
 
     /// Returns what the visited set has if the URL came earlier in the same batch.
     fn admit_new(&mut self, key: Fingerprint, entry: Entry<'_>) -> Result<Option<u64>, Error> {
-        let (number, state) = (self.register.len(), self.judge(entry)?);
-        let revisable = !matches!(state, State::Queued(Role::Page | Role::Sitemap));
-        let slot = Slot { key: key.to_bytes(), entry: 0, state, status: 0, revisable };
+        let (number, state) = (self.register.len(), self.judge(entry, Vias::default())?);
+        let revisable =
+            !matches!(state, State::Queued(Role::Page | Role::Sitemap)) || !entry.chain.is_empty();
+        let vias = Vias::of(entry.via);
+        let slot = Slot { key: key.to_bytes(), entry: 0, state, status: 0, vias, revisable };
         if let Some(known) = self.visited.insert(key, Known::new(number, slot).0) {
             return Ok(Some(known));
         }
         self.register.enter(number, slot, entry)?;
+        self.manifest.deepest = self.manifest.deepest.max(entry.depth);
         self.manifest.stats.count(None, state);
         self.note_seed(entry, state)?;
         self.offer_new(number, state, entry).map(|()| None)
     }
 
-    /// A reason that belongs to one link never keeps a URL from being fetched by another.
-    pub(super) fn revisit(&mut self, known: Known, entry: Entry<'_>) -> Result<(), Error> {
-        let is_special = matches!(entry.via, Via::Seed | Via::Sitemap) || !entry.chain.is_empty();
-        if !known.is_revisable() && !is_special {
+    /// Takes in another reference to a known URL.
+    ///
+    /// A URL is judged by all the kinds of reference that were let through for it, their least
+    /// depth and their shortest chain of redirects, so the order of the references does not matter.
+    pub(super) fn revisit(&mut self, known: Known, found: Entry<'_>) -> Result<(), Error> {
+        let scope = &self.rules.scope;
+        let may_be_shallower = scope.level(found.depth) < scope.level(self.manifest.deepest);
+        // Only a status check of its redirect's target could come of a plain link to a page.
+        let is_plain = matches!(found.via, Via::Link | Via::Nofollow)
+            && found.chain.is_empty()
+            && !self.rules.options.scope.check_external;
+        if !known.is_revisable() && is_plain && !may_be_shallower {
             return Ok(());
         }
-        let slot = self.register.slot(known.number())?;
-        if slot.state.has_record()
-            || matches!(slot.state, State::Skipped(reason) if reason.is_the_hosts())
-        {
-            return Ok(());
-        }
-        let state = self.judge(entry)?;
-        let round_of = |state, depth| match state {
-            State::Queued(role) => Some(self.rules.scope.round(role, depth)),
-            _ => None,
-        };
-        let (old_round, is_better) = match (slot.state, state) {
-            (State::Skipped(_), State::Queued(_)) => (None, true),
-            (State::Skipped(Reason::Nofollow), _) => (None, entry.via != Via::Nofollow),
-            (State::Queued(old_role), State::Queued(role)) => {
-                let old = self.register.entry(slot)?;
-                let (old_round, round) =
-                    (round_of(slot.state, old.depth), round_of(state, entry.depth));
-                let is_new_seed = entry.discovery().is_seed() && !old.discovery().is_seed();
-                let no_worse = role >= old_role && round <= old_round;
-                (old_round, no_worse && (role > old_role || round < old_round || is_new_seed))
+        let (number, slot) = (known.number(), self.register.slot(known.number())?);
+        let is_settled = match slot.state {
+            State::Skipped(reason) => reason.is_the_hosts(),
+            State::Queued(_) => false,
+            State::Fetched(_) | State::Failed(_) => {
+                slot.vias.contains(found.via)
+                    && !may_be_shallower
+                    && !(300..400).contains(&slot.status)
             }
-            _ => (None, false),
         };
-        if is_better {
-            self.register.enter(known.number(), Slot { state, ..slot }, entry)?;
+        if is_settled {
+            return Ok(());
+        }
+        let state = self.judge(found, Vias::default())?;
+        let replaces = match (slot.state, state) {
+            (State::Skipped(_), State::Queued(_)) => true,
+            (State::Skipped(Reason::Nofollow), _) => found.via != Via::Nofollow,
+            (_, State::Queued(_)) => return self.merge(number, slot, found),
+            _ => false,
+        };
+        if replaces {
+            self.register.enter(
+                number,
+                Slot { state, vias: Vias::of(found.via), ..slot },
+                found,
+            )?;
+            self.manifest.deepest = self.manifest.deepest.max(found.depth);
             self.manifest.stats.count(Some(slot.state), state);
+            self.note_seed(found, state)?;
+            self.offer_again(number, None, state, found)?;
+        }
+        Ok(())
+    }
+
+    /// Adds a reference that the rules let through to a URL that is queued or has a record.
+    fn merge(&mut self, number: u64, slot: Slot, found: Entry<'_>) -> Result<(), Error> {
+        let old = self.register.entry(slot)?;
+        let scope = &self.rules.scope;
+        let is_redirect = matches!(old.note, Note::Redirect { .. });
+        let hit_limit = matches!(old.note, Note::Error(ErrorCode::TooManyRedirects, _));
+        let is_new_seed = found.discovery().is_seed() && !old.discovery().is_seed();
+        let is_shallower = scope.level(found.depth) < scope.level(old.depth);
+        let is_shorter = found.chain.len() < old.chain.len()
+            && (is_redirect || hit_limit || !slot.state.has_record());
+        let old_vias = slot.vias.with(old.via);
+        if old_vias.contains(found.via) && !(is_new_seed || is_shallower || is_shorter) {
+            return Ok(());
+        }
+        let old = OwnedEntry::from(old);
+        let (old, vias) = (old.get(), old_vias.with(found.via));
+        let is_as_direct = found.chain.len() == old.chain.len() && !old.discovery().is_seed();
+        let depth = old.depth.min(found.depth);
+        let mut entry = Entry { depth, ..old };
+        if is_new_seed || is_shorter || is_shallower && is_as_direct {
+            entry = Entry { url: old.url, depth, note: old.note, ..found };
+        }
+        let State::Queued(role) = self.judge(entry, vias)? else { return Ok(()) };
+        let (old_round, state) = match slot.state {
+            State::Queued(old_role) => (
+                Some(self.rules.scope.round(old_role, old.depth)),
+                State::Queued(role.max(old_role)),
+            ),
+            State::Fetched(held) | State::Failed(held)
+                if needs_refetch(held, slot.status, role.for_body(vias), is_shallower)
+                    || hit_limit && is_shorter =>
+            {
+                self.supersede(slot, old)?;
+                entry.note = Note::None;
+                (None, State::Queued(role))
+            }
+            kept => (None, kept),
+        };
+        let status = if state.has_record() { slot.status } else { 0 };
+        self.register.enter(number, Slot { state, status, vias, ..slot }, entry)?;
+        self.manifest.stats.count(Some(slot.state), state);
+        self.revisions += 1;
+        if is_new_seed {
             self.note_seed(entry, state)?;
-            self.offer_again(known.number(), old_round, state, entry)?;
+        }
+        if state.has_record() {
+            self.revised_records.push(number);
+        }
+        self.offer_again(number, old_round, state, entry)
+    }
+
+    /// Passes what was learned of URLs that have a record on to their redirects' targets.
+    pub(super) fn pass_on_revisions(&mut self) -> Result<(), Error> {
+        while let Some(number) = self.revised_records.pop() {
+            let slot = self.register.slot(number)?;
+            let entry = OwnedEntry::from(self.register.entry(slot)?);
+            match entry.get().note {
+                Note::Redirect { url, key } => self.admit_target(slot, entry.get(), url, key)?,
+                _ => self.learn_directory(slot, entry.get().url, None)?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Admits the target of a redirect once for each kind of reference to its source. It makes no
+    /// checkpoint.
+    pub(super) fn admit_target(
+        &mut self,
+        slot: Slot,
+        source: Entry<'_>,
+        url: &str,
+        key: Key,
+    ) -> Result<(), Error> {
+        self.learn_directory(slot, source.url, Some(url))?;
+        let (key, depth) = (Fingerprint::from_bytes(key), source.depth);
+        let vias = slot.vias.starting_with(source.via);
+        let candidates: Vec<_> = vias.map(|via| Candidate { url, key, via, depth }).collect();
+        let chain = [source.chain, &[slot.key]].concat();
+        let source = Source { referrer: Some(slot.entry), chain: &chain };
+        let own = self.forward_foreign(&candidates, source)?;
+        self.admit_batch(own.as_deref().unwrap_or(&candidates), source)
+    }
+
+    /// Widens the scope if the answer to a seed shows that it names a file.
+    pub(super) fn learn_directory(
+        &mut self,
+        slot: Slot,
+        url: &str,
+        target: Option<&str>,
+    ) -> Result<(), Error> {
+        let stats = &self.manifest.stats;
+        if slot.vias.contains(Via::Seed)
+            && self.seed_scope.note_answer(Parts::of(url), target.map(Parts::of))?
+            && stats.urls.seen > stats.seeds
+        {
+            self.manifest.judged_under = None;
         }
         Ok(())
     }

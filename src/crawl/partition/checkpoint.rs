@@ -3,8 +3,8 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::{Member, Partition};
-use crate::crawl::manifest::Manifest;
 use crate::crawl::{Error, Stats, Status};
+use crate::layout::Manifest;
 use crate::store::{Checkpoint, Checkpointer, Manifests, Unsynced};
 use crate::visited::Snapshot;
 
@@ -119,11 +119,16 @@ impl Partition {
     /// Saves the crawl with its final status. A run that changed nothing leaves the date as it was.
     pub fn close(mut self, status: Status) -> Result<Stats, Error> {
         self.manifest.stats.status = status;
-        if self.has_unsaved_work()
+        let is_changed = self.has_unsaved_work()
             || self.register.was_slow_to_open()
-            || self.saving.untouched != Some(self.manifest.to_bytes())
-        {
+            || self.saving.untouched != Some(self.manifest.to_bytes());
+        self.manifest.is_closed = true;
+        if is_changed {
             self.checkpoint_now(status)?;
+        } else {
+            let (unsynced, manifest) = (Unsynced::default(), self.manifest.to_bytes());
+            self.saving.checkpointer.begin(Checkpoint { unsynced, manifest, afterwards: None })?;
+            self.saving.checkpointer.wait()?;
         }
         Ok(self.manifest.stats)
     }
@@ -131,7 +136,7 @@ impl Partition {
     /// Saves the journal and the outputs, and leaves the rest to be rebuilt.
     pub fn close_without_derived(mut self) -> Result<(), Error> {
         // Pages whose links are still in doubt must be fetched again.
-        if self.doubts.is_empty() {
+        if self.doubts.is_empty() && self.revised_records.is_empty() {
             self.begin_checkpoint(Status::Running, Derived::Damaged)?;
         }
         self.await_checkpoint()

@@ -108,15 +108,16 @@ impl Partition {
             unreachable!("a URL is in the frontier once, and only while it is queued");
         };
         let entry = self.register.entry(slot)?;
-        let (via, referrer) = (entry.via, entry.referrer);
+        let (role, referrer) = (role.for_body(slot.vias.with(entry.via)), entry.referrer);
         let mut page = Page { url: entry.url.to_owned(), depth: entry.depth, ..Page::default() };
         if let Some(offset) = referrer {
             page.referrer = Some(self.register.referrer(offset)?.0.to_owned());
         }
-        page.final_url =
-            task.detour.as_ref().map(|(url, _)| url.clone()).filter(|url| *url != page.url);
+        if let Some((offset, _)) = task.detour {
+            page.final_url = Some(self.shelf.get(offset)?).filter(|url| *url != page.url);
+        }
         let is_last_attempt = task.failures >= self.rules.options.fetch.retries;
-        Ok(Box::new(Order { task, slot, role, via, page, is_last_attempt }))
+        Ok(Box::new(Order { task, slot, revisions: self.revisions, role, page, is_last_attempt }))
     }
 
     /// Counts a request to a host as begun.
@@ -139,6 +140,7 @@ impl Partition {
             Page { url, depth, referrer, final_url, status: failure.status, ..Page::default() };
         page.stamp();
         page.set_error(failure.code, failure.message);
+        self.learn_directory(slot, &page.url, None)?;
         self.record(task.number, slot, role, page, None)
     }
 }

@@ -9,7 +9,7 @@ use super::admit::{Candidate, Source};
 use super::{Known, Partition};
 use crate::crawl::Error;
 use crate::link::Via;
-use crate::store::Entry;
+use crate::store::{Entry, Note};
 use crate::visited::{Fingerprint, MAX_BATCH};
 
 #[derive(Debug)]
@@ -36,7 +36,7 @@ impl Doubts {
     fn entry(&self, link: &Doubt) -> Entry<'_> {
         let url = &self.urls[link.url.start as usize..link.url.end as usize];
         let Doubt { via, depth, referrer, .. } = *link;
-        Entry { url, via, depth, referrer: Some(referrer), chain: &[], note: "" }
+        Entry { url, via, depth, referrer: Some(referrer), chain: &[], note: Note::None }
     }
 }
 
@@ -110,6 +110,6 @@ impl Partition {
                 Source { referrer, chain },
             )?;
         }
-        Ok(())
+        self.pass_on_revisions()
     }
 }

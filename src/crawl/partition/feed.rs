@@ -39,6 +39,10 @@ impl Partition {
         if self.manifest.stats.urls.queued == 0 || self.frontier.is_drained() {
             self.settle_doubts()?;
         }
+        if self.manifest.judged_under.is_none() && self.is_swept() {
+            self.rejudge()?;
+            (self.round.number, self.round.cursor, self.round.later) = (0, 0, None);
+        }
         if self.manifest.stats.urls.queued == 0 {
             self.round.cursor = self.register.len();
         }
@@ -56,7 +60,8 @@ impl Partition {
             }
             self.round.cursor += 1;
         }
-        Ok(self.round.cursor < self.register.len() && self.frontier.has_room())
+        let must_rejudge = self.manifest.judged_under.is_none() && self.is_swept();
+        Ok(must_rejudge || self.round.cursor < self.register.len() && self.frontier.has_room())
     }
 
     /// Saves the sweep from reading back a URL that was admitted just now.
@@ -107,6 +112,15 @@ impl Partition {
 
     /// Whether this round has nothing left to do.
     pub fn is_drained(&self) -> bool {
+        self.is_swept() && self.manifest.judged_under.is_some()
+    }
+
+    /// Whether no URL is queued, or can be by a wider scope.
+    pub fn is_finished(&self) -> bool {
+        self.manifest.stats.urls.queued == 0 && self.manifest.judged_under.is_some()
+    }
+
+    fn is_swept(&self) -> bool {
         self.round.cursor == self.register.len()
             && self.frontier.is_drained()
             && self.doubts.is_empty()

@@ -25,29 +25,28 @@ mod verify;
 use std::sync::Arc;
 use std::time::Duration;
 
-use foldhash::HashMap;
-
 use self::checkpoint::Saving;
 pub use self::dispatch::Step;
 use self::doubts::Doubts;
 use self::feed::Round;
 use self::member::Member;
 use self::outage::Outage;
-pub use self::rewrite::staging_dir;
+
 pub use self::seed_scope::SeedScope;
 use self::shelf::Shelf;
 use self::site::Site;
 use self::verify::Verifier;
 use super::job::{RobotsErrand, Task};
 use super::logins::Logins;
-use super::manifest::{Fixed, Limits, Manifest, state_dir, visited_dir};
+
 use super::rules::Rules;
 use super::run::PageSink;
-use super::timeline::Timeline;
+
 use super::{Error, Handle, Progress};
 use crate::frontier::Frontier;
+use crate::layout::{Fixed, Limits, Manifest, Timeline, move_staged};
 use crate::output::Outputs;
-use crate::store::{Access, Key, Register, Slot, Spool};
+use crate::store::{Access, Register, Slot, Spool};
 use crate::visited::{Fingerprint, MAX_BATCH, VisitedMap};
 
 pub struct Partition {
@@ -68,8 +67,10 @@ pub struct Partition {
     shelf: Shelf,
     round: Round,
     outage: Outage,
-    /// Recent redirects, for finding circles among URLs that were each linked directly.
-    redirects: HashMap<Key, Key>,
+    /// Counts the times that a queued URL may have changed, so that a job can tell if its copy is old.
+    revisions: u64,
+    /// URLs with a record that more references have reached, until that is passed on.
+    revised_records: Vec<u64>,
     /// An earlier run may have asked any host a moment ago.
     is_resumed: bool,
     opened_at: Duration,
@@ -105,9 +106,9 @@ impl Partition {
     /// Opens the crawl at its last checkpoint. The caller holds its lock.
     pub fn open(rules: Arc<Rules>, handle: Handle) -> Result<Self, Error> {
         let (options, budget) = (&rules.options, &rules.budget);
-        let (dir, state) = (&options.directory, state_dir(&options.directory));
+        let (dir, state) = (&rules.dir, rules.dir.state());
         let (files, mut manifest) = Manifest::open_existing(dir)?;
-        rewrite::move_staged(dir, &mut manifest)?;
+        move_staged(dir, &mut manifest)?;
         manifest.fixed = Fixed::of(options);
         manifest.limits = Limits::of(options);
         let is_resumed = manifest.register.journal_bytes > 0;
@@ -120,26 +121,27 @@ impl Partition {
         let progress = handle.progress();
         let mut partition = Self {
             register: Register::open(&state, manifest.register, Access::Write)?,
-            visited: VisitedMap::open(
-                &visited_dir(dir),
+            visited: VisitedMap::open_in(
+                dir.visited(),
                 &options.visited,
                 budget.visited_bytes,
                 &manifest.visited,
             )?,
-            outputs: Outputs::open(dir, &state, &options.output, manifest.outputs)?,
+            outputs: Outputs::open(dir.root(), &state, &options.output, manifest.outputs)?,
             timeline: Timeline::open(dir, manifest.timeline_bytes, Access::Write)?,
             seed_scope: SeedScope::open(Arc::clone(&rules), manifest.seeds_bytes)?,
             held_seeds: (is_resumed && options.require_shared_seed).then(|| rules.spool()),
             frontier: Frontier::new(
                 budget.hosts,
                 options.politeness.address_concurrency,
-                rules.scratch().into(),
+                rules.scratch().clone(),
             ),
             shelf: Shelf::new(&rules)?,
             doubts: Doubts::default(),
             round: Round::default(),
             outage: Outage::default(),
-            redirects: HashMap::default(),
+            revisions: 0,
+            revised_records: Vec::new(),
             is_resumed,
             opened_at: rules.started.elapsed(),
             written: (progress.pages, progress.bytes),

@@ -6,9 +6,12 @@ use super::Partition;
 use crate::crawl::job::{Harvest, Order};
 use crate::crawl::worker::links;
 use crate::crawl::{Error, Stats};
-use crate::link::{Reason, Role};
+use crate::link::{Parts, Reason, Role};
 use crate::output::Page;
-use crate::store::{Entry, Key, Slot, State};
+use crate::store::{Entry, Key, Note, OwnedEntry, Slot, State};
+
+/// The journal keeps no more of the rule for which a URL was skipped.
+const MAX_RULE: usize = 64 << 10;
 
 impl Partition {
     /// Writes a URL's outputs and its new state. No checkpoint falls between them.
@@ -20,11 +23,7 @@ impl Partition {
         page: Page,
         harvest: Option<&Harvest>,
     ) -> Result<(), Error> {
-        let state = match role {
-            _ if page.has_failed() => State::Failed,
-            Role::Check => State::Checked,
-            _ => State::Fetched,
-        };
+        let state = if page.has_failed() { State::Failed(role) } else { State::Fetched(role) };
         self.outputs.pages.write_page(&page)?;
         let (capture, found) =
             harvest.map_or((None, None), |h| (h.capture.as_ref(), h.links.as_ref()));
@@ -39,11 +38,15 @@ impl Partition {
                 if targets.is_empty() { Ok(()) } else { saved.append(slot.entry, &targets) }
             })?;
         }
-        let note = page.error.map(|code| {
-            format!("{}: {}", code.code(), page.message.as_deref().unwrap_or_default())
-        });
+        let redirect = page.redirect_to.as_deref().zip(harvest.and_then(|it| it.redirect));
+        let note = match (page.error, redirect) {
+            (Some(code), _) => Note::Error(code, page.message.as_deref().unwrap_or_default()),
+            (None, Some((url, key))) => Note::Redirect { url, key: key.to_bytes() },
+            (None, None) if page.truncated => Note::Truncated,
+            (None, None) => Note::None,
+        };
         let settled = Slot { state, status: page.status.unwrap_or(0), ..slot };
-        self.restate(number, slot.state, settled, note.as_deref())?;
+        self.restate(number, slot.state, settled, Some(note).filter(|note| *note != Note::None))?;
         self.manifest.stats.count_record(&page, 1);
         self.written.0 += 1;
         self.written.1 += downloaded(&page);
@@ -59,8 +62,25 @@ impl Partition {
             order.task.number,
             order.slot.state,
             skipped,
-            Some(note).filter(|note| !note.is_empty()),
+            (!note.is_empty()).then(|| Note::Rule(&note[..note.floor_char_boundary(MAX_RULE)])),
         )
+    }
+
+    /// Notes that a URL's record no longer counts. The caller queues the URL.
+    pub(super) fn supersede(&mut self, slot: Slot, entry: Entry<'_>) -> Result<(), Error> {
+        let offset = self.register.supersede(slot.key)?;
+        self.manifest.superseded_from.get_or_insert(offset);
+        let stats = &mut self.manifest.stats;
+        add(&mut stats.statuses, slot.status, -1);
+        if let Note::Error(code, _) = entry.note {
+            add(&mut stats.errors, code.code(), -1);
+        }
+        if self.rules.options.scope.max_pages_per_host.is_some() {
+            let id = self.host_of(Parts::of(entry.url))?;
+            let pages = &mut self.frontier[id].site.pages;
+            *pages = pages.saturating_sub(1);
+        }
+        Ok(())
     }
 
     /// Changes a URL's state from `old`, with a new entry if there is a note to keep.
@@ -69,18 +89,13 @@ impl Partition {
         number: u64,
         old: State,
         slot: Slot,
-        note: Option<&str>,
+        note: Option<Note<'_>>,
     ) -> Result<(), Error> {
         match note {
             None => self.register.change(number, slot)?,
             Some(note) => {
-                let Entry { url, via, depth, referrer, chain, .. } = self.register.entry(slot)?;
-                let (url, chain) = (url.to_owned(), chain.to_vec());
-                self.register.enter(
-                    number,
-                    slot,
-                    Entry { url: &url, via, depth, referrer, chain: &chain, note },
-                )?;
+                let entry = OwnedEntry::from(self.register.entry(slot)?);
+                self.register.enter(number, slot, Entry { note, ..entry.get() })?;
             }
         }
         self.manifest.stats.count(Some(old), slot.state);
@@ -106,8 +121,8 @@ impl Stats {
         for (state, change) in from.map(|state| (state, -1)).into_iter().chain([(to, 1)]) {
             let count = match state {
                 State::Queued(_) => &mut self.urls.queued,
-                State::Fetched | State::Checked => &mut self.urls.fetched,
-                State::Failed => &mut self.urls.failed,
+                State::Fetched(_) => &mut self.urls.fetched,
+                State::Failed(_) => &mut self.urls.failed,
                 State::Skipped(reason) => {
                     add(&mut self.reasons, reason.code().to_owned(), change);
                     &mut self.urls.skipped

@@ -3,73 +3,109 @@
 use std::ops::ControlFlow;
 
 use super::Partition;
+use super::admit::needs_refetch;
 use crate::crawl::Error;
-use crate::crawl::manifest::Rewrite;
+use crate::fetch::ErrorCode;
+use crate::layout::BodyLimits;
 use crate::link::{Parts, Role};
-use crate::store::{Entry, LogReader, Slot, State};
+use crate::store::{LogReader, Note, OwnedEntry, Slot, State};
+
+/// The records that are asked for again whatever the scope now says.
+#[derive(Default, PartialEq)]
+struct Retries {
+    failed: bool,
+    statuses: Vec<u16>,
+    too_large: bool,
+    truncated: bool,
+}
 
 impl Partition {
     /// Breaks if the crawl is stopped first; the next run then starts over on it.
     pub fn review(&mut self) -> Result<ControlFlow<()>, Error> {
-        let options = &self.rules.options;
-        let settings = Some(self.rules.verdict_settings());
-        let rejudge = self.manifest.judged_under != settings;
-        let retry = options.retry_failed && self.manifest.stats.urls.failed > 0;
+        let (options, stats) = (&self.rules.options, &self.manifest.stats);
+        let (old, new) = (self.manifest.read_under, BodyLimits::of(options));
+        let truncated = self.is_resumed && new.max_body > old.max_body;
+        let retries = Retries {
+            failed: options.retry_failed && stats.urls.failed > 0,
+            statuses: options.retry_statuses.clone(),
+            too_large: (truncated || new.memory_limit > old.memory_limit)
+                && stats.errors.contains_key(&ErrorCode::PageTooLarge.code()),
+            truncated,
+        };
         let count_pages = options.scope.max_pages_per_host.is_some() && self.is_resumed;
-        if rejudge || retry || count_pages {
-            self.manifest.judged_under = settings.filter(|_| !rejudge);
-            for number in 0..self.register.len() {
-                if self.handle.is_stopping() {
-                    return Ok(ControlFlow::Break(()));
-                }
-                let slot = self.register.slot(number)?;
-                let applies = match slot.state {
-                    State::Fetched => false,
-                    State::Failed => retry,
-                    State::Queued(_) | State::Checked | State::Skipped(_) => rejudge,
-                };
-                let state = if applies { self.judge_again(number, slot)? } else { slot.state };
-                if count_pages && state.has_record() {
-                    let url = self.register.entry(slot)?.url.to_owned();
-                    let id = self.host_of(Parts::of(&url))?;
-                    self.frontier[id].site.pages += 1;
-                }
-            }
-            self.manifest.judged_under = settings;
+        if self.judge_stored(&retries, count_pages)?.is_break() {
+            return Ok(ControlFlow::Break(()));
         }
+        self.manifest.read_under = new;
         self.look_for_sitemaps()?;
-        if self.manifest.rewrite == Rewrite::Needed {
-            self.drop_stale_records()
-        } else {
-            Ok(ControlFlow::Continue(()))
-        }
+        self.drop_stale_records()
     }
 
-    fn judge_again(&mut self, number: u64, slot: Slot) -> Result<State, Error> {
-        let entry = self.register.entry(slot)?;
-        let (url, chain) = (entry.url.to_owned(), entry.chain.to_vec());
-        let (via, depth, referrer, had_note) =
-            (entry.via, entry.depth, entry.referrer, !entry.note.is_empty());
-        let state =
-            self.judge(Entry { url: &url, via, depth, referrer, chain: &chain, note: "" })?;
-        let keeps_record = match (slot.state, state) {
-            (State::Checked, State::Queued(role)) => role == Role::Check,
-            (old, new) => old.has_record() && matches!(new, State::Skipped(_)),
-        };
-        if keeps_record || state == slot.state {
-            return Ok(slot.state);
+    /// Judges every URL again, after the scope has widened in the middle of a run.
+    pub(super) fn rejudge(&mut self) -> Result<(), Error> {
+        self.judge_stored(&Retries::default(), false).map(drop)
+    }
+
+    fn judge_stored(
+        &mut self,
+        retries: &Retries,
+        count_pages: bool,
+    ) -> Result<ControlFlow<()>, Error> {
+        let settings = Some(self.rules.verdict_settings());
+        let rejudge = self.manifest.judged_under != settings;
+        if !rejudge && !count_pages && *retries == Retries::default() {
+            return Ok(ControlFlow::Continue(()));
         }
-        if slot.state.has_record() {
-            self.manifest.rewrite = Rewrite::Needed;
+        self.manifest.judged_under = settings.filter(|_| !rejudge);
+        for number in 0..self.register.len() {
+            if self.handle.is_stopping() {
+                return Ok(ControlFlow::Break(()));
+            }
+            let slot = self.register.slot(number)?;
+            if count_pages && slot.state.has_record() {
+                let url = self.register.entry(slot)?.url.to_owned();
+                let id = self.host_of(Parts::of(&url))?;
+                self.frontier[id].site.pages += 1;
+            }
+            let retry = self.is_retried(slot, retries)?;
+            if retry || rejudge && slot.state.recorded_as().is_none_or(|role| role < Role::Page) {
+                self.judge_again(number, slot, retry)?;
+            }
         }
-        self.restate(
-            number,
-            slot.state,
-            Slot { state, status: 0, ..slot },
-            had_note.then_some(""),
-        )?;
-        self.checkpoint_if_due()?;
-        Ok(state)
+        self.manifest.judged_under = settings;
+        Ok(ControlFlow::Continue(()))
+    }
+
+    fn is_retried(&mut self, slot: Slot, retries: &Retries) -> Result<bool, Error> {
+        Ok(match slot.state {
+            State::Queued(_) | State::Skipped(_) => false,
+            _ if retries.statuses.contains(&slot.status) => true,
+            State::Failed(_) => retries.failed,
+            State::Fetched(_) if !retries.too_large && !retries.truncated => false,
+            State::Fetched(_) => match self.register.entry(slot)?.note {
+                Note::Error(ErrorCode::PageTooLarge, _) => retries.too_large,
+                Note::Truncated => retries.truncated,
+                _ => false,
+            },
+        })
+    }
+
+    fn judge_again(&mut self, number: u64, slot: Slot, retry: bool) -> Result<(), Error> {
+        let entry = OwnedEntry::from(self.register.entry(slot)?);
+        let entry = entry.get();
+        let state = self.judge(entry, slot.vias)?;
+        match (slot.state.recorded_as(), state) {
+            (Some(held), State::Queued(role))
+                if retry || needs_refetch(held, slot.status, role, false) =>
+            {
+                self.supersede(slot, entry)?;
+            }
+            (None, _) if state != slot.state => {}
+            _ => return Ok(()),
+        }
+        let note = (entry.note != Note::None).then_some(Note::None);
+        self.restate(number, slot.state, Slot { state, status: 0, ..slot }, note)?;
+        self.checkpoint_if_due().map(drop)
     }
 
     /// When sitemaps are newly asked for, gives each seed's site a reason to be visited again.

@@ -44,8 +44,14 @@ impl Partition {
     pub(super) fn ask_for_robots(&mut self, id: HostId, url: Parts<'_>, failures: u32) {
         let host = &mut self.frontier[id];
         if !std::mem::replace(&mut host.site.awaits_robots, true) {
-            let (origin, url) = (url.origin().to_owned(), format!("{}/robots.txt", url.origin()));
-            host.urgent.push_back(RobotsErrand { owner: id, origin, url, redirects: 0, failures });
+            let origin = url.origin().to_owned();
+            host.urgent.push_back(RobotsErrand {
+                owner: id,
+                origin,
+                moved_to: None,
+                redirects: 0,
+                failures,
+            });
         }
     }
 
@@ -62,7 +68,13 @@ impl Partition {
                 ErrorCode::Connect,
                 format!("robots.txt leads to the private address {address}"),
             ),
-            (None, _) => return Ok(Some(Job::Robots(self.call(id, errand.url.clone())?, errand))),
+            (None, _) => {
+                let url = match errand.moved_to {
+                    Some(offset) => self.shelf.get(offset)?,
+                    None => format!("{}/robots.txt", errand.origin),
+                };
+                return Ok(Some(Job::Robots(self.call(id, url)?, errand)));
+            }
         };
         self.robots_unreachable(&errand, failure, now).map(|()| None)
     }
@@ -101,17 +113,24 @@ impl Partition {
         // Otherwise the request only checks that the host is up, which any answer shows.
         let is_read = self.rules.options.politeness.robots || self.is_only_for_sitemaps(&errand);
         let mut failure = match answer {
-            Ok(RobotsAnswer::Moved(url)) if is_read && errand.redirects < MAX_REDIRECTS => {
+            Ok(RobotsAnswer::Moved(url))
+                if is_read
+                    && errand.redirects < MAX_REDIRECTS
+                    && !self.rules.scope.is_too_long(Parts::of(&url)) =>
+            {
+                let moved_to = Some(self.shelf.put(&url)?);
                 let next = self.host_of(Parts::of(&url))?;
                 self.frontier[next].urgent.push_back(RobotsErrand {
-                    url,
+                    moved_to,
                     redirects: errand.redirects + 1,
                     ..errand
                 });
                 self.refresh(next);
                 return Ok(());
             }
-            Ok(RobotsAnswer::Rules(robots)) => return self.learn_robots(&errand, robots, now),
+            Ok(RobotsAnswer::Rules(robots, _memory)) => {
+                return self.learn_robots(&errand, robots, now);
+            }
             Err(failure) if is_read || failure.status.is_none() => failure,
             Ok(RobotsAnswer::Moved(_)) | Err(_) => {
                 return self.learn_robots(&errand, Robots::default(), now);

@@ -1,7 +1,7 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use crate::crawl::Error;
-use crate::crawl::manifest::state_dir;
+
 use crate::crawl::rules::Rules;
 use crate::link::{Parts, Scope};
 use crate::store::{Access, Log, LogReader, Unsynced};
@@ -18,9 +18,15 @@ pub enum Fact {
     Seeded,
     /// An http seed is on this authority.
     SeededOverHttp,
+    /// The answer to a seed with this path decides which directory it opens.
+    AwaitsAnswer,
+    /// One for each set of flags.
     Logged,
-    LoggedAsTrusted,
 }
+
+/// The flags of a logged seed.
+const TRUSTED: u8 = 1;
+const AWAITS_ANSWER: u8 = 2;
 
 /// What the seeds of all runs have opened up, in bounded memory.
 ///
@@ -30,49 +36,75 @@ pub struct SeedScope {
     log: Log,
     facts: VisitedMap,
     found: Vec<Option<u64>>,
-    /// In a cluster, the node's one scope, which answers in place of this.
+    /// In a cluster, the node's one scope, which has the seeds. This has what their answers showed.
     pub shared: Option<Arc<Mutex<Self>>>,
 }
 
 impl SeedScope {
     pub fn open(rules: Arc<Rules>, committed: u64) -> Result<Self, Error> {
-        let log =
-            Log::open(state_dir(&rules.options.directory).join("seeds"), committed, Access::Write)?;
+        let log = Log::open(rules.dir.seeds(), committed, Access::Write)?;
         let facts = rules.scratch_map(rules.budget.seed_scope_bytes);
         let mut scope = Self { rules, log, facts, found: Vec::new(), shared: None };
         let mut reader = LogReader::sequential(0);
-        while let Some((url, trusted)) = scope.next_logged(&mut reader)? {
-            scope.learn(Parts::of(&url), trusted)?;
+        while let Some((url, flags)) = scope.next_logged(&mut reader)? {
+            scope.learn(Parts::of(&url), flags)?;
         }
         Ok(scope)
     }
 
-    /// A seed from the log, and whether it is trusted.
-    pub fn next_logged(&self, reader: &mut LogReader) -> Result<Option<(String, bool)>, Error> {
+    /// A seed from the log, and its flags.
+    pub fn next_logged(&self, reader: &mut LogReader) -> Result<Option<(String, u8)>, Error> {
         let seed = reader.next(&self.log)?.and_then(|(_, payload)| payload.split_first());
-        Ok(seed.map(|(&trusted, url)| (String::from_utf8_lossy(url).into_owned(), trusted == 1)))
+        Ok(seed.map(|(&flags, url)| (String::from_utf8_lossy(url).into_owned(), flags)))
     }
 
     /// Returns whether the seed opens anything new.
     pub fn add(&mut self, seed: Parts<'_>, trusted: bool) -> Result<bool, Error> {
-        let is_new = self.learn(seed, trusted)?;
+        let awaits_answer = self.rules.scope.awaits_answer(seed);
+        self.log(seed, (u8::from(trusted) * TRUSTED) | (u8::from(awaits_answer) * AWAITS_ANSWER))
+    }
+
+    /// Takes in the answer to a seed, or to where it redirects. Returns whether the scope grew.
+    pub fn note_answer(
+        &mut self,
+        url: Parts<'_>,
+        target: Option<Parts<'_>>,
+    ) -> Result<bool, Error> {
+        let rules = Arc::clone(&self.rules);
+        let directory = Scope::directory_of_seed(url, target);
+        if !rules.scope.awaits_answer(url)
+            || directory == url.path()
+            || !self.holds(Fact::AwaitsAnswer, &rules.scope.area(url, url.path()))?
+            || self.holds(Fact::Area, &rules.scope.area(url, directory))?
+        {
+            return Ok(false);
+        }
+        self.log(Parts::of(&format!("{}{directory}/", url.origin())), 0)
+    }
+
+    fn log(&mut self, seed: Parts<'_>, flags: u8) -> Result<bool, Error> {
+        let is_new = self.learn(seed, flags)?;
         if is_new {
-            self.log
-                .append(|out| out.extend([trusted.into()].iter().chain(seed.url.as_bytes())))?;
+            self.log.append(|out| out.extend([flags].iter().chain(seed.url.as_bytes())))?;
         }
         Ok(is_new)
     }
 
-    fn learn(&mut self, seed: Parts<'_>, trusted: bool) -> Result<bool, Error> {
+    fn learn(&mut self, seed: Parts<'_>, flags: u8) -> Result<bool, Error> {
+        let (trusted, awaits_answer) = (flags & TRUSTED != 0, flags & AWAITS_ANSWER != 0);
+        // Until it answers, a seed opens only what it would as a file and as a directory.
+        let directory =
+            if awaits_answer { seed.path() } else { Scope::directory_of_seed(seed, None) };
         // The directory is a prefix of the path, so with the origin it is a prefix of the URL.
-        let directory = &seed.url[..seed.origin().len() + Scope::directory_of_seed(seed).len()];
-        let logged =
-            self.key(if trusted { Fact::LoggedAsTrusted } else { Fact::Logged }, directory);
+        let prefix = &seed.url.as_bytes()[..seed.origin().len() + directory.len()];
+        let logged = self.rules.hash_seed.wrapping_add(Fact::Logged as u64 + u64::from(flags));
+        let logged = Fingerprint::of(logged, prefix);
         if self.facts.get(logged)?.is_some() {
             return Ok(false);
         }
-        let area = self.key(Fact::Area, &self.rules.scope.area_of_seed(seed));
-        let mut keys = vec![logged, area];
+        let area = self.rules.scope.area(seed, directory);
+        let mut keys = vec![logged, self.key(Fact::Area, &area)];
+        keys.extend(awaits_answer.then(|| self.key(Fact::AwaitsAnswer, &area)));
         let has_headers = !self.rules.host_headers.is_empty();
         for (fact, holds) in [
             (Fact::Trusted, trusted),
@@ -93,8 +125,10 @@ impl SeedScope {
     }
 
     pub fn holds(&mut self, fact: Fact, name: &str) -> Result<bool, Error> {
-        if let Some(shared) = &self.shared {
-            return shared.lock().unwrap_or_else(PoisonError::into_inner).holds(fact, name);
+        if let Some(shared) = &self.shared
+            && shared.lock().unwrap_or_else(PoisonError::into_inner).holds(fact, name)?
+        {
+            return Ok(true);
         }
         Ok(self.facts.get(self.key(fact, name))?.is_some())
     }

@@ -1,20 +1,20 @@
 use std::time::{Duration, Instant};
 
-use super::Partition;
-use super::admit::{Candidate, Source};
+use super::admit::{Candidate, needs_refetch};
 use super::hosts::Remedy;
+use super::{Known, Partition};
 use crate::crawl::Error;
 use crate::crawl::job::{Ended, Harvest, Order, Outcome};
 use crate::crawl::worker::links;
 use crate::fetch::{ErrorCode, Failure};
 use crate::frontier::HostId;
-use crate::link::{Parts, Via};
-use crate::store::{Key, Spool};
+use crate::link::{Parts, Role, Via};
+use crate::store::{Entry, Key, Note, OwnedEntry, State};
 use crate::visited::Fingerprint;
 
 /// Redirects that are followed in place before they count as a loop.
 const MAX_DETOUR: u32 = 10;
-const RECENT_REDIRECTS: usize = 4096;
+
 /// After this many URLs in a row end in a 429 or 5xx, the host itself is checked.
 const SUSPICIOUS: u32 = 3;
 
@@ -75,6 +75,7 @@ impl Partition {
             == Remedy::GiveUp
         {
             if failure.status.is_some() || failure.is_final {
+                self.catch_up(&mut order)?;
                 return self.fail(order, failure);
             }
             // Nothing came back, and only the host can show whether the fault is the URL's.
@@ -97,6 +98,14 @@ impl Partition {
         harvest: Harvest,
         now: Duration,
     ) -> Result<(), Error> {
+        if let Some(failure) = &harvest.failure
+            && self.remedy(ended.host, failure, ended.retry_after, &mut order.task.failures, now)
+                != Remedy::GiveUp
+        {
+            self.admit_links(&order, &harvest)?;
+            self.frontier[ended.host].again.push_back(order.task);
+            return Ok(());
+        }
         self.obey_retry_after(ended.host, ended.retry_after, now);
         let site = &mut self.frontier[ended.host].site;
         site.failed_in_a_row = if order.page.error == Some(ErrorCode::HttpStatus) {
@@ -107,61 +116,97 @@ impl Partition {
         if site.failed_in_a_row >= SUSPICIOUS {
             self.check_host(ended.host, &order);
         }
+        let (held, depth) =
+            (if harvest.is_plain_page { Role::Sitemap } else { order.role }, order.page.depth);
         if let Some((key, target)) = harvest.redirect.zip(order.page.redirect_to.clone()) {
-            let mut chain = self.register.entry(order.slot)?.chain.to_vec();
-            chain.push(order.slot.key);
-            let hops = order.task.detour.as_ref().map_or(0, |(_, hops)| *hops);
-            if !self.leads_back(key.to_bytes(), &chain) {
-                self.admit_redirect(&mut order, &target, key, &chain)?;
-            } else if hops < MAX_DETOUR {
+            self.catch_up(&mut order)?;
+            if self.settle_redirect(&mut order, &target, key.to_bytes())? {
+                if let Some((archive, capture)) = self.outputs.archive.as_mut().zip(harvest.capture)
+                {
+                    archive.append(&capture)?;
+                }
                 let next = self.host_of(Parts::of(&target))?;
-                order.task.detour = Some((target, hops + 1));
                 self.frontier[next].again.push_front(order.task);
                 self.refresh(next);
                 return Ok(());
-            } else {
-                order.page.set_error(ErrorCode::RedirectLoop, "the redirects go round in a circle");
+            }
+        } else {
+            self.learn_directory(order.slot, &order.page.url, None)?;
+        }
+        self.admit_links(&order, &harvest)?;
+        self.catch_up(&mut order)?;
+        let is_shallower = self.rules.scope.level(order.page.depth) < self.rules.scope.level(depth);
+        if needs_refetch(held, order.page.status.unwrap_or(0), order.role, is_shallower) {
+            self.frontier[ended.host].again.push_back(order.task);
+            return Ok(());
+        }
+        self.record(order.task.number, order.slot, held.max(order.role), order.page, Some(&harvest))
+    }
+
+    /// Brings an order up to date with the references that have reached its URL since it was made.
+    fn catch_up(&mut self, order: &mut Order) -> Result<(), Error> {
+        if std::mem::replace(&mut order.revisions, self.revisions) != self.revisions {
+            order.slot = self.register.slot(order.task.number)?;
+            let entry = self.register.entry(order.slot)?;
+            if let State::Queued(role) = order.slot.state {
+                (order.role, order.page.depth) =
+                    (role.for_body(order.slot.vias.with(entry.via)), entry.depth);
             }
         }
-        if let Some(links) = &harvest.links {
-            self.visited.count_repeats(harvest.repeats);
-            self.admit_links(&order, links)?;
-        }
-        self.record(order.task.number, order.slot, order.role, order.page, Some(&harvest))
+        Ok(())
     }
 
-    /// Whether a redirect to `target` returns, at once or by recent redirects, into its own chain.
-    fn leads_back(&self, target: Key, chain: &[Key]) -> bool {
-        let onward = std::iter::successors(Some(target), |key| self.redirects.get(key).copied());
-        onward.take(MAX_DETOUR as usize).any(|key| chain.contains(&key))
-    }
-
-    fn admit_redirect(
-        &mut self,
-        order: &mut Order,
-        url: &str,
-        key: Fingerprint,
-        chain: &[Key],
-    ) -> Result<(), Error> {
-        if self.redirects.len() >= RECENT_REDIRECTS {
-            self.redirects.clear();
-        }
-        self.redirects.insert(order.slot.key, key.to_bytes());
+    /// Admits a redirect's target, or returns true if the same task is to follow it in place.
+    fn settle_redirect(&mut self, order: &mut Order, url: &str, key: Key) -> Result<bool, Error> {
+        let source = OwnedEntry::from(self.register.entry(order.slot)?);
+        let (source, slot) = (source.get(), order.slot);
+        let chain = [source.chain, &[slot.key]].concat();
         let limit = self.rules.options.scope.max_redirects;
+        if self.leads_back(key, &chain)? {
+            let hops = order.task.detour.map_or(0, |(_, hops)| hops);
+            let verdict = self.judge(Entry { url, chain: &chain, ..source }, slot.vias)?;
+            if matches!(verdict, State::Queued(role) if role >= order.role.min(Role::Page)) {
+                if hops < MAX_DETOUR {
+                    order.task.detour = Some((self.shelf.put(&url)?, hops + 1));
+                } else {
+                    order
+                        .page
+                        .set_error(ErrorCode::RedirectLoop, "the redirects go round in a circle");
+                }
+                return Ok(hops < MAX_DETOUR);
+            }
+        }
         if chain.len() > limit {
-            order.page.set_error(
-                ErrorCode::TooManyRedirects,
-                format!("more than {limit} redirects in a row"),
-            );
+            let message = format!("more than {limit} redirects in a row");
+            order.page.set_error(ErrorCode::TooManyRedirects, message);
         }
         if let Some(saved) = &mut self.outputs.links {
-            saved.append(order.slot.entry, &[key.to_bytes()])?;
+            saved.append(slot.entry, &[key])?;
         }
-        let candidate = Candidate { url, key, via: order.via, depth: order.page.depth };
-        self.admit(&[candidate], Source { referrer: Some(order.slot.entry), chain })
+        self.admit_target(slot, source, url, key)?;
+        self.pass_on_revisions().map(|()| false)
     }
 
-    fn admit_links(&mut self, order: &Order, found: &Spool) -> Result<(), Error> {
+    /// Whether a redirect to `target` returns, at once or by recorded redirects, into its own chain.
+    fn leads_back(&mut self, mut target: Key, chain: &[Key]) -> Result<bool, Error> {
+        for _ in 0..MAX_DETOUR {
+            if chain.contains(&target) {
+                return Ok(true);
+            }
+            let Some(known) = self.visited.get(Fingerprint::from_bytes(target))? else { break };
+            let slot = self.register.slot(Known(known).number())?;
+            if !(300..400).contains(&slot.status) {
+                break;
+            }
+            let Note::Redirect { key, .. } = self.register.entry(slot)?.note else { break };
+            target = key;
+        }
+        Ok(false)
+    }
+
+    fn admit_links(&mut self, order: &Order, harvest: &Harvest) -> Result<(), Error> {
+        let Some(found) = &harvest.links else { return Ok(()) };
+        self.visited.count_repeats(harvest.repeats);
         found.for_each(|block| {
             let new =
                 links::decode(block).filter(|link| !link.url.is_empty()).map(|link| Candidate {

@@ -1,6 +1,6 @@
 use std::fs::File;
 use std::os::unix::fs::FileExt;
-use std::path::PathBuf;
+
 use std::time::Duration;
 
 use foldhash::HashMap;
@@ -10,6 +10,7 @@ use serde::de::DeserializeOwned;
 use super::site::Site;
 use crate::crawl::Error;
 use crate::crawl::rules::Rules;
+use crate::disk::PinnedPath;
 use crate::parse::Robots;
 use crate::store::{Access, Log, LogReader, OnPath};
 use crate::visited::{Fingerprint, VisitedMap};
@@ -26,7 +27,7 @@ pub struct Shelf {
     places: VisitedMap,
     /// Each parked host's latest offset in `items`.
     offsets: File,
-    dir: PathBuf,
+    dir: PinnedPath,
     robots: HashMap<u64, Robots>,
     robots_bytes: usize,
     max_robots_bytes: usize,
@@ -40,20 +41,21 @@ impl Shelf {
             reader: LogReader::random(),
             hash_seed: rules.hash_seed,
             places: rules.scratch_map(rules.budget.parked_index_bytes),
-            offsets: tempfile::tempfile_in(dir).on("create a file in", dir)?,
-            dir: dir.to_owned(),
+            offsets: dir.temp_file().on("create a file in", dir)?,
+            dir: dir.clone(),
             robots: HashMap::default(),
             robots_bytes: 0,
             max_robots_bytes: rules.budget.robots_bytes,
         })
     }
 
-    fn put(&mut self, item: &impl Serialize) -> Result<u64, Error> {
-        Ok(self.items.append(|out| serde_json::to_writer(out, item).expect("it is plain data"))?)
+    /// Returns what [`Self::get`] finds it by.
+    pub fn put(&mut self, item: &impl Serialize) -> Result<u64, Error> {
+        Ok(self.items.append(|out| _ = postcard::to_io(item, out).expect("it is plain data"))?)
     }
 
-    fn get<T: DeserializeOwned>(&mut self, offset: u64) -> Result<T, Error> {
-        let item = serde_json::from_slice(self.reader.read(&self.items, offset)?);
+    pub fn get<T: DeserializeOwned>(&mut self, offset: u64) -> Result<T, Error> {
+        let item = postcard::from_bytes(self.reader.read(&self.items, offset)?);
         Ok(item.map_err(|_| self.items.damaged(offset))?)
     }
 

@@ -6,7 +6,7 @@ use std::thread::{self, JoinHandle};
 use super::Partition;
 use crate::crawl::Error;
 use crate::crawl::job::Event;
-use crate::crawl::manifest::state_dir;
+
 use crate::store::{self, Access, Register};
 
 /// Checks the stored journal and ledger beside the crawl, which itself reads only what it needs.
@@ -28,7 +28,7 @@ impl Partition {
         if !self.is_resumed {
             return Ok(());
         }
-        let state = state_dir(&self.rules.options.directory);
+        let state = self.rules.dir.state();
         let mut register = Register::open(&state, self.register.as_opened(), Access::Read)?;
         let cancelled = Arc::new(AtomicBool::new(false));
         let (flag, handle) = (Arc::clone(&cancelled), self.handle.clone());

@@ -6,7 +6,7 @@
 use std::borrow::Cow;
 
 use encoding_rs::{EncoderResult, Encoding};
-use url::Url;
+use url::{Position, Url};
 
 use super::link_cache::{LinkCache, LinkKey, LinkKeys};
 use crate::crawl::rules::Rules;
@@ -18,9 +18,11 @@ use crate::visited::Fingerprint;
 /// Links whose places in the cache are fetched from memory together.
 const PREFETCHED: usize = 20;
 
-/// Relative links that are taken under a base which is itself past `max_url_length`. Each would
-/// copy the base, so a small page could otherwise fill the disk.
-const UNDER_OVERLONG_BASE: usize = 100;
+/// A link may take this many bytes from its base at no cost.
+const FREE_BASE_BYTES: usize = 1024;
+/// What all the links of a page may take beyond that. Each copies its part of the base, so a small
+/// page could otherwise fill the disk.
+const MAX_BASE_BYTES: usize = 4 << 20;
 
 /// A resolved link.
 #[derive(Clone, Copy, Debug)]
@@ -52,6 +54,16 @@ fn items(mut block: &[u8]) -> impl Iterator<Item = (Via, &[u8])> {
         (item, block) = rest.split_at((u32::from_le_bytes(*head) >> 8) as usize);
         Some((Via::ALL[usize::from(head[0])], item))
     })
+}
+
+/// A page's links, resolved.
+pub struct Resolved {
+    /// See [`decode`].
+    pub links: Spool,
+    /// Links left out because the cache knew them.
+    pub repeats: u64,
+    /// Links were dropped for the length of their base.
+    pub is_cut: bool,
 }
 
 /// Links as a body spells them.
@@ -103,7 +115,7 @@ impl References {
         }
     }
 
-    /// Resolves the links that `cache` does not know. Returns them and how many it knew.
+    /// Resolves the links that `cache` does not know.
     ///
     /// The result must reach the state before that of any later call with this cache.
     pub fn resolve(
@@ -111,7 +123,7 @@ impl References {
         page: &Context,
         cache: &mut LinkCache,
         rules: &Rules,
-    ) -> Result<(Spool, u64), Error> {
+    ) -> Result<Resolved, Error> {
         self.error.map_or(Ok(()), Err)?;
         if self.to_base && page.has_own_base {
             push(&mut self.spool, Via::Link, &[], b"")?;
@@ -123,8 +135,8 @@ impl References {
         let save_links = rules.options.output.save_links;
         let (mut links, mut repeats, mut identity) = (rules.spool(), 0, Vec::with_capacity(256));
         let plain_base = PlainBase::of(&page.base);
-        let is_overlong = page.base.as_str().len() > rules.options.scope.max_url_length;
-        let mut under_base = 0;
+        let has_long_base = page.base.as_str().len() > FREE_BASE_BYTES;
+        let (mut allowance, mut is_cut) = (MAX_BASE_BYTES, false);
         let mut resolve_batch = |batch: &[(Via, &[u8], LinkKey)], cache: &mut LinkCache| {
             for &(via, reference, link) in batch {
                 if let Some(known) = cache.get(link) {
@@ -134,12 +146,13 @@ impl References {
                     }
                     continue;
                 }
-                let is_rooted = |root: &&str| reference.trim_ascii().starts_with(root.as_bytes());
-                if is_overlong && !["/", "http://", "https://"].iter().any(is_rooted) {
-                    under_base += 1;
-                    if under_base > UNDER_OVERLONG_BASE {
+                if has_long_base {
+                    let cost = taken_from(&page.base, reference).saturating_sub(FREE_BASE_BYTES);
+                    let Some(left) = allowance.checked_sub(cost) else {
+                        is_cut = true;
                         continue;
-                    }
+                    };
+                    allowance = left;
                 }
                 if plain_base.as_ref().is_some_and(|base| base.join(reference, &mut identity)) {
                     let target = Fingerprint::of(rules.hash_seed, &identity).to_bytes();
@@ -173,7 +186,27 @@ impl References {
             }
             resolve_batch(&batch, cache)
         })?;
-        Ok((links, repeats))
+        Ok(Resolved { links, repeats, is_cut })
+    }
+}
+
+/// The most bytes that resolving `reference` copies from `base`.
+fn taken_from(base: &Url, reference: &[u8]) -> usize {
+    let reference = reference.trim_ascii();
+    let starts_with = |start: &[u8]| {
+        reference.get(..start.len()).is_some_and(|it| it.eq_ignore_ascii_case(start))
+    };
+    let origin = base[..Position::BeforePath].len();
+    match reference {
+        _ if [&b"//"[..], b"http://", b"https://"].into_iter().any(starts_with) => 0,
+        [b'/', ..] => origin,
+        [b'?', ..] => origin + base.path().len(),
+        [first, ..]
+            if !reference.contains(&b':') && (first.is_ascii_alphanumeric() || *first == b'.') =>
+        {
+            origin + base.path().rfind('/').unwrap_or(0)
+        }
+        _ => base.as_str().len(),
     }
 }
 

@@ -14,14 +14,14 @@ use url::Url;
 
 use super::body::{End, discard};
 use super::link_cache::LinkCache;
-use super::links::{self, Context, References};
+use super::links::{self, Context, References, Resolved};
 use super::reader::{Reader, Reading, SitemapOdds, Wanted};
 use super::saving::MAX_EXTRACTED;
 use super::{Halt, Worker, status_failure};
 use crate::crawl::job::{Call, Ended, Harvest, Order};
-use crate::fetch::{Coding, ErrorCode, Response, SMALL_BODY, is_retryable};
-use crate::link::{Role, Via, join};
-use crate::output::Page;
+use crate::fetch::{Coding, ErrorCode, Failure, Response, SMALL_BODY, is_retryable};
+use crate::link::{Role, join};
+use crate::output::{Page, Truncation};
 use crate::parse::{LinkKind, refresh_target, robots_directives};
 use crate::store::Spool;
 use crate::visited::Fingerprint;
@@ -34,7 +34,11 @@ static X_ROBOTS_TAG: HeaderName = HeaderName::from_static("x-robots-tag");
 
 /// For a redirect status, where it leads, if that is anywhere.
 pub fn redirect_target(response: &Response<'_>) -> Option<Option<Url>> {
-    matches!(response.status(), 301 | 302 | 303 | 307 | 308).then(|| {
+    let is_redirect = match response.status() {
+        300 => response.headers().contains_key(LOCATION),
+        status => matches!(status, 301 | 302 | 303 | 307 | 308),
+    };
+    is_redirect.then(|| {
         // Raw bytes past ASCII are escaped as they are, whatever charset they are in.
         let location = response.headers().get(LOCATION)?.as_bytes();
         links::resolve(response.url(), &percent_encode(location, CONTROLS).to_string(), UTF_8)
@@ -46,6 +50,16 @@ fn header(headers: &HeaderMap, name: HeaderName) -> Option<String> {
     Some(String::from_utf8_lossy(&value[..value.len().min(MAX_HEADER)]).into_owned())
 }
 
+/// Why a body is cut: by `failure`, or else by a limit.
+fn truncation(failure: Option<&Failure>) -> Truncation {
+    match failure.map(|failure| failure.code) {
+        None => Truncation::Length,
+        Some(ErrorCode::Timeout) => Truncation::Time,
+        Some(ErrorCode::IncompleteBody) => Truncation::Disconnect,
+        Some(_) => Truncation::Unspecified,
+    }
+}
+
 /// A body that has been read.
 struct Body {
     reading: Reading,
@@ -54,6 +68,8 @@ struct Body {
     html: Option<Spool>,
     /// The bytes as sent, if there is an archive.
     wire: Option<Spool>,
+    /// Why it stops short.
+    failure: Option<Failure>,
 }
 
 impl Worker {
@@ -71,14 +87,20 @@ impl Worker {
         }
         let mut harvest =
             Harvest { redirect: self.note_head(&response, &mut order.page), ..Harvest::default() };
-        let Body { reading, mut references, html, wire } =
+        let Body { reading, mut references, html, wire, failure } =
             self.download(&mut response, order).await?;
         let page = &mut order.page;
         page.set_elapsed(response.elapsed());
         if let Some(body) = wire {
-            let truncated = page.truncated.then_some(crate::output::Truncation::Length);
+            let truncated = page.truncated.then(|| truncation(failure.as_ref()));
             harvest.capture = Some(Box::pin(self.capture(&response, page, body, truncated)).await?);
         }
+        if let Some(failure) = &failure {
+            page.set_error(failure.code, &failure.message);
+        }
+        harvest.failure = failure;
+        harvest.is_plain_page = order.role >= Role::Page
+            && matches!(reading, Reading::Html { may_be_sitemap: false, .. });
         if !(200..300).contains(&status) || order.role == Role::Check {
             harvest.memory.extend(response.into_reservation());
             return Ok(harvest);
@@ -90,7 +112,7 @@ impl Worker {
             harvest.memory.extend(Box::pin(self.extract(html, &context, page)).await?);
         }
         // Nothing may wait between here and the sending of the harvest: see `References::resolve`.
-        let (links, repeats) = if references.bytes() <= MANY_REFERENCES {
+        let Resolved { links, repeats, is_cut } = if references.bytes() <= MANY_REFERENCES {
             references.resolve(&context, &mut self.link_cache.borrow_mut(), &self.rules)?
         } else {
             let rules = Arc::clone(&self.rules);
@@ -98,6 +120,7 @@ impl Worker {
                 move || references.resolve(&context, &mut LinkCache::new(256 << 10), &rules);
             Box::pin(self.compute(resolve)).await??
         };
+        page.truncated |= is_cut;
         Ok(Harvest { links: Some(links), repeats, ..harvest })
     }
 
@@ -134,7 +157,7 @@ impl Worker {
         let options = &self.rules.options;
         let sitemap = match order.role {
             Role::Sitemap => SitemapOdds::Likely,
-            Role::Page if order.via == Via::Seed => SitemapOdds::Likely,
+
             Role::Page if options.scope.sitemaps => SitemapOdds::Possible,
             _ => SitemapOdds::None,
         };
@@ -159,7 +182,7 @@ impl Worker {
         // Where the status is the whole answer, a fault in the body does not spoil it.
         let is_needed = wire.is_some() || (response.status() < 300 && order.role != Role::Check);
         let (mut hasher, mut length) = (XxHash3_64::new(), 0);
-        let mut end = End::Abandoned;
+        let (mut end, mut failure) = (End::Abandoned, None);
         if reads_all || reader.wants_more() {
             let take = |bytes: &[u8]| {
                 hasher.write(bytes);
@@ -176,6 +199,10 @@ impl Worker {
             end = match self.read_body(response, options.fetch.max_body, wire.as_mut(), take).await
             {
                 Err(Halt::Request(_)) if !is_needed => End::Abandoned,
+                Err(Halt::Request(cause)) if order.is_last_attempt || cause.is_final => {
+                    failure = Some(cause);
+                    End::Cut
+                }
                 end => end?,
             };
         }
@@ -189,8 +216,8 @@ impl Worker {
             page.content_hash = Some(format!("xxh3:{:016x}", hasher.finish()));
         }
         let reading = reader.finish(&mut references);
-        let html = html.filter(|_| matches!(reading, Reading::Html(_)));
-        Ok(Body { reading, references, html, wire })
+        let html = html.filter(|_| matches!(reading, Reading::Html { .. }));
+        Ok(Body { reading, references, html, wire, failure })
     }
 
     /// Fills in what the body says, and gathers what holds for all its links.
@@ -223,7 +250,7 @@ impl Worker {
             references.add(LinkKind::Page, target.as_str());
         }
         match reading {
-            Reading::Html(info) => {
+            Reading::Html { info, .. } => {
                 let base = info.base.and_then(|base| join(Url::options(), url, &base));
                 if let Some(base) = base.filter(|base| !base.cannot_be_a_base()) {
                     (context.base, context.has_own_base) = (base, true);

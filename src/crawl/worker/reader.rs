@@ -41,7 +41,7 @@ pub struct Undecided {
 
 pub enum Reader {
     Undecided(Undecided),
-    Html(Box<HtmlScanner>),
+    Html { scanner: Box<HtmlScanner>, may_be_sitemap: bool },
     Css(Box<CssScanner>),
     Sitemap(Box<SitemapReader>),
     Nothing,
@@ -49,8 +49,14 @@ pub enum Reader {
 
 /// What a whole body turned out to be.
 pub enum Reading {
-    Html(HtmlInfo),
-    Sitemap { truncated: bool },
+    /// `may_be_sitemap` if it would have been read as one had a sitemap been likely.
+    Html {
+        info: HtmlInfo,
+        may_be_sitemap: bool,
+    },
+    Sitemap {
+        truncated: bool,
+    },
     Other,
 }
 
@@ -79,13 +85,13 @@ impl Reader {
             (Declared::Css, _) if wanted.assets => {
                 Self::Css(Box::new(CssScanner::with_charset(charset)))
             }
-            (Declared::Missing, _)
+            (Declared::Missing | Declared::Html, _)
             | (Declared::Xml, SitemapOdds::Possible)
             | (_, SitemapOdds::Likely) => {
                 let charset = charset.map(String::from);
                 Self::Undecided(Undecided { start: Vec::new(), declared, charset, wanted })
             }
-            (Declared::Html, _) => Self::Html(Box::new(HtmlScanner::new(charset, wanted.assets))),
+
             _ => Self::Nothing,
         }
     }
@@ -98,7 +104,7 @@ impl Reader {
     }
 
     pub fn may_be_html(&self) -> bool {
-        matches!(self, Self::Undecided(_) | Self::Html(_))
+        matches!(self, Self::Undecided(_) | Self::Html { .. })
     }
 
     pub fn push(&mut self, chunk: &[u8], found: &mut References) {
@@ -112,7 +118,7 @@ impl Reader {
                     self.push(rest, found);
                 }
             }
-            Self::Html(scanner) => scanner.push(chunk, sink),
+            Self::Html { scanner, .. } => scanner.push(chunk, sink),
             Self::Css(scanner) => scanner.push(chunk, sink),
             Self::Sitemap(sitemap) => sitemap.push(chunk, sink),
             Self::Nothing => {}
@@ -123,14 +129,19 @@ impl Reader {
         let Self::Undecided(undecided) = self else { return };
         let Undecided { declared, charset, wanted, .. } = &*undecided;
         let sitemap = || Self::Sitemap(Box::default());
-        let reader = match (sniff(&undecided.start), declared, wanted.sitemap) {
+        let sniffed = sniff(&undecided.start);
+        let reader = match (sniffed, declared, wanted.sitemap) {
             (Sniffed::Sitemap, _, SitemapOdds::Possible | SitemapOdds::Likely)
             | (Sniffed::Gzip, _, SitemapOdds::Likely)
             | (Sniffed::Other, Declared::Text | Declared::Missing, SitemapOdds::Likely) => {
                 sitemap()
             }
             (_, Declared::Html, _) | (Sniffed::Html, Declared::Missing | Declared::Xml, _) => {
-                Self::Html(Box::new(HtmlScanner::new(charset.as_deref(), wanted.assets)))
+                let scanner = Box::new(HtmlScanner::new(charset.as_deref(), wanted.assets));
+                Self::Html {
+                    scanner,
+                    may_be_sitemap: matches!(sniffed, Sniffed::Sitemap | Sniffed::Gzip),
+                }
             }
             (_, _, SitemapOdds::Likely) if undecided.start.trim_ascii().starts_with(b"http") => {
                 sitemap()
@@ -146,7 +157,9 @@ impl Reader {
         self.decide(found);
         let sink = &mut |kind, reference: &str| found.add(kind, reference);
         match self {
-            Self::Html(scanner) => Reading::Html(scanner.finish(sink)),
+            Self::Html { scanner, may_be_sitemap } => {
+                Reading::Html { info: scanner.finish(sink), may_be_sitemap }
+            }
             Self::Sitemap(sitemap) => {
                 Reading::Sitemap { truncated: sitemap.finish(sink).truncated }
             }

@@ -7,6 +7,11 @@ use crate::crawl::job::{Call, Ended, RobotsAnswer};
 use crate::fetch::is_retryable;
 use crate::parse::{MAX_ROBOTS_BYTES, Robots};
 
+/// The rules of a file up to this size fit in the memory that every request has.
+const SMALL_FILE: usize = 16 << 10;
+/// The most memory that rules take for each byte of their file.
+const PARSED_SIZE: u64 = 8;
+
 impl Worker {
     /// By RFC 9309, a 4xx allows everything and a 5xx nothing. A 429 counts as a 5xx.
     pub(super) async fn fetch_robots(
@@ -22,7 +27,7 @@ impl Worker {
             return match target {
                 _ if is_retryable(status) => Err(status_failure(status).into()),
                 Some(url) => Ok(RobotsAnswer::Moved(url.into())),
-                None => Ok(RobotsAnswer::Rules(Robots::default())),
+                None => Ok(RobotsAnswer::Rules(Robots::default(), None)),
             };
         }
         let mut body = Vec::new();
@@ -32,6 +37,10 @@ impl Worker {
         };
         // One byte more shows the parser that the last line is cut.
         self.read_body(&mut response, MAX_ROBOTS_BYTES as u64 + 1, None, collect).await?;
-        Ok(RobotsAnswer::Rules(Robots::parse(&body, self.rules.agent())))
+        let memory = match body.len() > SMALL_FILE {
+            true => self.reserve_heavy(PARSED_SIZE * body.len() as u64).await,
+            false => None,
+        };
+        Ok(RobotsAnswer::Rules(Robots::parse(&body, self.rules.agent()), memory))
     }
 }

@@ -6,8 +6,6 @@
 mod reader;
 mod writer;
 
-use std::path::{Path, PathBuf};
-
 use bytemuck::{Pod, Zeroable};
 use serde::{Deserialize, Serialize};
 use twox_hash::XxHash3_64;
@@ -18,6 +16,7 @@ pub use writer::{Durability, RunWriter};
 use super::Fingerprint;
 use super::entry::{ENTRY_BYTES, Entry};
 use crate::bloom::memory::scale;
+use crate::disk::PinnedPath;
 
 pub const EXTENSION: &str = "run";
 pub const BLOCK_BYTES: usize = 1024;
@@ -35,7 +34,7 @@ pub struct RunInfo {
 }
 
 impl RunInfo {
-    pub fn path(&self, dir: &Path) -> PathBuf {
+    pub fn path(&self, dir: &PinnedPath) -> PinnedPath {
         dir.join(format!("{:016x}.{EXTENSION}", self.id))
     }
 

@@ -1,9 +1,9 @@
 use std::fs::File;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
-use std::path::{Path, PathBuf};
 
 use super::{BLOCK_BYTES, Block, RunInfo, home, homes};
+use crate::disk::{Open, PinnedPath};
 use crate::visited::entry::{ENTRY_BYTES, Entry};
 use crate::visited::{Error, Fingerprint};
 
@@ -15,16 +15,16 @@ pub struct Run {
     pub info: RunInfo,
     homes: u64,
     file: File,
-    path: PathBuf,
+    path: PinnedPath,
 }
 
 impl Run {
-    pub fn open(dir: &Path, info: RunInfo) -> Result<Self, Error> {
+    pub fn open(dir: &PinnedPath, info: RunInfo) -> Result<Self, Error> {
         let path = info.path(dir);
-        let file = File::open(&path).map_err(Error::reading(&path))?;
+        let file = path.open(Open::Read).map_err(Error::reading(&path))?;
         let homes = homes(info.entries);
         if file.metadata().map_err(Error::io(&path))?.len() != info.bytes() || homes > info.blocks {
-            return Err(Error::Damaged { path });
+            return Err(Error::Damaged { path: path.shown().into() });
         }
         Ok(Self { info, homes, file, path })
     }
@@ -83,7 +83,7 @@ impl Run {
     }
 
     fn damaged(&self) -> Error {
-        Error::Damaged { path: self.path.clone() }
+        Error::Damaged { path: self.path.shown().into() }
     }
 }
 

@@ -1,8 +1,8 @@
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::Write;
-use std::path::{Path, PathBuf};
 
 use super::{BLOCK_BYTES, Block, Run, RunInfo, SLOTS, home, homes};
+use crate::disk::{Open, PinnedPath};
 use crate::visited::Error;
 use crate::visited::entry::Entry;
 use crate::visited::fingerprint::random;
@@ -18,9 +18,9 @@ pub enum Durability {
 }
 
 impl Durability {
-    pub fn sync_directory(self, dir: &Path) -> Result<(), Error> {
+    pub fn sync_directory(self, dir: &PinnedPath) -> Result<(), Error> {
         match self {
-            Self::Durable => File::open(dir).and_then(|dir| dir.sync_all()).map_err(Error::io(dir)),
+            Self::Durable => dir.sync().map_err(Error::io(dir)),
             Self::Scratch => Ok(()),
         }
     }
@@ -28,10 +28,10 @@ impl Durability {
 
 /// Writes a run from ascending entries. Dropped before [`Self::finish`], it removes its file.
 pub struct RunWriter<'a> {
-    dir: &'a Path,
+    dir: &'a PinnedPath,
     durability: Durability,
     file: File,
-    path: PathBuf,
+    path: PinnedPath,
     finished: bool,
     /// `blocks` counts those that are sealed, and so is the number of the open one.
     info: RunInfo,
@@ -46,14 +46,14 @@ pub struct RunWriter<'a> {
 impl<'a> RunWriter<'a> {
     /// Starts a run that will be given exactly `entries`.
     pub fn create(
-        dir: &'a Path,
+        dir: &'a PinnedPath,
         durability: Durability,
         entries: u64,
         buffer: &'a mut [Block],
     ) -> Result<Self, Error> {
         let info = RunInfo { id: random(), entries, blocks: 0 };
         let path = info.path(dir);
-        let file = File::create_new(&path).map_err(Error::io(&path))?;
+        let file = path.open(Open::CreateNew).map_err(Error::io(&path))?;
         bytemuck::fill_zeroes(buffer);
         Ok(Self {
             dir,
@@ -123,7 +123,7 @@ impl Drop for RunWriter<'_> {
     fn drop(&mut self) {
         if !self.finished {
             // If this fails, the next open removes the file.
-            let _ = fs::remove_file(&self.path);
+            let _ = self.path.remove();
         }
     }
 }

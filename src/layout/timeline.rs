@@ -1,11 +1,9 @@
 //! A crawl's figures over time, for plots.
 
-use std::path::Path;
-
 use serde::{Deserialize, Serialize};
 
-use super::manifest::state_dir;
-use super::{Stats, Status, UrlCounts};
+use super::dir::CrawlDir;
+use crate::crawl::{Stats, Status, UrlCounts};
 use crate::store::{Access, Error, Log, LogReader, Unsynced};
 
 /// The crawl at one checkpoint.
@@ -28,8 +26,8 @@ pub struct Timeline {
 }
 
 impl Timeline {
-    pub fn open(dir: &Path, committed: u64, access: Access) -> Result<Self, Error> {
-        Ok(Self { log: Log::open(state_dir(dir).join("timeline"), committed, access)?, next_ms: 0 })
+    pub fn open(dir: &CrawlDir, committed: u64, access: Access) -> Result<Self, Error> {
+        Ok(Self { log: Log::open(dir.state().join("timeline"), committed, access)?, next_ms: 0 })
     }
 
     pub fn samples(&self) -> Result<Vec<Sample>, Error> {

@@ -1,26 +1,17 @@
 //! What a checkpoint says about a crawl.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Error, Options, Stats};
+use super::dir::CrawlDir;
+use crate::crawl::{Error, Options, Stats};
 use crate::link::StayIn;
 use crate::output::{Content, Field, OutputMark};
 use crate::store::{self, Manifests, RegisterMark};
 use crate::visited::Snapshot;
-
-/// The directory of the crawler's own files.
-pub fn state_dir(dir: &Path) -> PathBuf {
-    dir.join("state")
-}
-
-/// The directory of the visited set's runs.
-pub fn visited_dir(dir: &Path) -> PathBuf {
-    state_dir(dir).join("visited")
-}
 
 /// Settings that what is already stored depends on, under their configuration keys.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -111,12 +102,26 @@ impl Limits {
     }
 }
 
-/// How far the removal of records whose URLs were queued again has come.
+/// The limits that can leave a page's record short of its body or content.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct BodyLimits {
+    pub memory_limit: u64,
+    pub max_body: u64,
+}
+
+impl BodyLimits {
+    pub fn of(options: &Options) -> Self {
+        Self { memory_limit: options.memory_limit, max_body: options.fetch.max_body }
+    }
+}
+
+/// How far the removal of superseded records has come.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Rewrite {
     #[default]
     None,
+    /// Only in format 1: URLs that have a record were queued again.
     Needed,
     /// The new page files are whole in `state/staged`, and the manifest describes them.
     Staged,
@@ -132,7 +137,19 @@ pub struct Manifest {
     pub judged_under: Option<u64>,
     /// Every seed's site has been asked for its sitemaps, or will be when it is first visited.
     pub sitemaps: bool,
+    /// Pages that earlier limits cut short have been queued again, up to these.
+    #[serde(default)]
+    pub read_under: BodyLimits,
+    /// No URL to fetch has a greater depth.
+    #[serde(default)]
+    pub deepest: u32,
+    /// Where in the journal the first superseded record that the page files still hold is named.
+    #[serde(default)]
+    pub superseded_from: Option<u64>,
     pub rewrite: Rewrite,
+    /// The latest run ended with this manifest, so no file has an uncommitted tail.
+    #[serde(default)]
+    pub is_closed: bool,
     pub register: RegisterMark,
     pub visited: Snapshot,
     pub outputs: OutputMark,
@@ -146,13 +163,15 @@ pub struct Found {
     pub manifest: Manifest,
     /// A newer one may have been lost.
     pub may_be_behind: bool,
+    /// Its format.
+    pub version: u32,
 }
 
 impl Manifest {
     /// Reads the latest manifest of the crawl in `dir`, if it has one.
-    pub fn open(dir: &Path) -> Result<(Manifests, Option<Found>), Error> {
-        let state = state_dir(dir);
-        let damaged = |detail: String| store::Error::Damaged { path: state.clone(), detail };
+    pub fn open(dir: &CrawlDir) -> Result<(Manifests, Option<Found>), Error> {
+        let state = dir.state();
+        let damaged = |detail: String| store::Error::Damaged { path: state.shown().into(), detail };
         let (files, latest) = Manifests::open(&state)?;
         let Some(latest) = latest else {
             if state.join("journal").exists() && state.join("lock").exists() {
@@ -161,19 +180,22 @@ impl Manifest {
             return Ok((files, None));
         };
         let manifest = serde_json::from_slice(&latest.body).map_err(|e| damaged(e.to_string()))?;
-        Ok((files, Some(Found { manifest, may_be_behind: latest.other_lost })))
+        Ok((
+            files,
+            Some(Found { manifest, may_be_behind: latest.other_lost, version: latest.version }),
+        ))
     }
 
     /// The latest manifest of a crawl that must be there.
-    pub fn read(dir: &Path) -> Result<Self, Error> {
+    pub fn read(dir: &CrawlDir) -> Result<Self, Error> {
         Self::open_existing(dir).map(|(_, manifest)| manifest)
     }
 
     /// [`Self::read`], with the files to write the next one to.
-    pub fn open_existing(dir: &Path) -> Result<(Manifests, Self), Error> {
-        match state_dir(dir).is_dir().then(|| Self::open(dir)).transpose()? {
+    pub fn open_existing(dir: &CrawlDir) -> Result<(Manifests, Self), Error> {
+        match dir.state().is_dir().then(|| Self::open(dir)).transpose()? {
             Some((files, Some(found))) => Ok((files, found.manifest)),
-            _ => Err(Error::NoCrawl { dir: dir.to_owned() }),
+            _ => Err(Error::NoCrawl { dir: dir.shown().into() }),
         }
     }
 
