@@ -59,6 +59,7 @@ pub(super) fn run(args: &Args) -> Outcome {
     let mut options =
         Config::new(&config::parse_file(&text, Path::new(config::FILE_NAME))?)?.options;
     options.directory.clone_from(&args.output);
+    options.fetch.proxy_from_env = false;
     clear(&args.output)?;
     let crawl = Crawl::open(options.clone())?;
     crawl.save_note(DISPOSABLE, b"")?;

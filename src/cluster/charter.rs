@@ -12,6 +12,7 @@ use super::roster::Roster;
 use super::{ClusterOptions, Error};
 use crate::crawl::Options;
 use crate::crawl::node::{SeedList, Station};
+use crate::fetch::Proxies;
 use crate::layout::Fixed;
 
 pub const KEY: &str = "charter";
@@ -65,6 +66,10 @@ impl Charter {
     ) -> Result<Self, Error> {
         let Options { scope, politeness, fetch, hosts, .. } = station.options();
         let time = |time: Duration| format!("{time:?}");
+        let routes =
+            Proxies::new(fetch).map_err(|(key, why)| Error::setting(key, why))?.env_routes();
+        let proxy =
+            if fetch.proxy.is_some() { "set" } else { routes.as_deref().unwrap_or("unset") };
         let mut fixed = table(json!({
             "cluster.partitions": cluster.partitions,
             "seeds": format!("{} with the digest {:016x}", seeds.count, seeds.digest),
@@ -83,7 +88,7 @@ impl Charter {
             "fetch.user_agent": crate::parse::agent_token(&fetch.user_agent),
             "fetch.allow_networks":
                 fetch.allow_networks.iter().map(ToString::to_string).collect::<Vec<_>>(),
-            "fetch.proxy": if fetch.proxy.is_some() { "set" } else { "unset" },
+            "fetch.proxy": proxy,
             // Last in order, so it speaks only of a difference that has no name above.
             "the hash of the scope rules": station.verdict_settings(),
         }));

@@ -71,6 +71,7 @@ pub(super) const KEYS: &[(&str, Apply)] = keys! { s;
     "fetch.user_agent" => options.fetch.user_agent = header_value(s.text()?)?,
     "fetch.allow_networks" => options.fetch.allow_networks = s.list(network)?,
     "fetch.proxy" => options.fetch.proxy = Some(proxy(&expand(s.text()?)?)?),
+    "fetch.proxy_from_env" => options.fetch.proxy_from_env = s.flag()?,
     "fetch.ca_file" => options.fetch.ca_file = Some(s.path()?),
 
     "visited.expected_urls" => options.visited.expected_urls = parse_url_count(&s.scalar())?,

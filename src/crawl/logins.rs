@@ -4,6 +4,7 @@ use reqwest::header::HeaderValue;
 use url::{Position, Url};
 
 use super::Error;
+use crate::fetch::Network;
 
 const MAX_LOGINS: usize = 10_000;
 
@@ -20,8 +21,8 @@ struct Login {
 }
 
 impl Logins {
-    /// Remembers the login in `seed`, if it has one.
-    pub fn add(&mut self, seed: &Url) -> Result<(), Error> {
+    /// Remembers the login in `seed`, if it has one, and tells `network` that its site is private.
+    pub fn add(&mut self, seed: &Url, network: &Network) -> Result<(), Error> {
         if seed.username().is_empty() && seed.password().is_none() {
             return Ok(());
         }
@@ -31,6 +32,7 @@ impl Logins {
                 format!("more than {MAX_LOGINS} hosts have a password"),
             ));
         }
+        network.credentials.add(seed, []);
         let pair = format!("{}:{}", seed.username(), seed.password().unwrap_or_default());
         let encoded = data_encoding::BASE64.encode(&percent_decode_str(&pair).collect::<Vec<_>>());
         let mut header =

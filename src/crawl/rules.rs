@@ -52,6 +52,13 @@ impl Rules {
         check_ranges(&options)?;
         let network =
             Network::new(&options.fetch, options.politeness.max_bandwidth, budget.network);
+        let network = network.map_err(|(key, cause)| Error::setting(key, cause))?;
+        let host_headers = host_headers(&options)?;
+        for (host, headers) in &host_headers {
+            if let Ok(url) = Url::parse(&format!("http://{host}")) {
+                network.credentials.add(&url, headers.keys().cloned());
+            }
+        }
         let output = &options.output;
         let extractor = output
             .extracts()
@@ -60,11 +67,11 @@ impl Rules {
             budget,
             scope: Scope::new(options.scope.clone(), options.assets(), options.politeness.nofollow),
             guard: Guard::new(&options.fetch.allow_networks),
-            network: Arc::new(network.map_err(|(key, cause)| Error::setting(key, cause))?),
+            network: Arc::new(network),
             resolver: system_resolver(),
             extractor: extractor.transpose().map_err(|error| Error::setting("extract", error))?,
             heavy: Arc::new(Semaphore::new((budget.heavy_bytes >> 10) as usize)),
-            host_headers: host_headers(&options)?,
+            host_headers,
             hash_seed: 0,
             started: Instant::now(),
             identity: Identity::new(&options.scope.ignore_params),
@@ -83,6 +90,16 @@ impl Rules {
     pub fn fingerprint(&self, url: &Url, buffer: &mut Vec<u8>) -> Fingerprint {
         self.identity.write(url, buffer);
         Fingerprint::of(self.hash_seed, buffer)
+    }
+
+    /// Refuses to resume without the proxy that the environment gave the run before.
+    pub fn check_proxies(&self, earlier: [bool; 2]) -> Result<(), Error> {
+        match self.network.proxies.check_resume(earlier) {
+            Err((key, cause)) if self.options.fetch.proxy_from_env => {
+                Err(Error::setting(key, cause))
+            }
+            _ => Ok(()),
+        }
     }
 
     pub fn agent(&self) -> &str {
@@ -107,6 +124,8 @@ impl Rules {
         let Options { scope, politeness, fetch, .. } = &self.options;
         let patterns = [&scope.include, &scope.exclude]
             .map(|list| list.iter().map(regex::Regex::as_str).collect::<Vec<_>>());
+        let routes = self.network.proxies.env_routes();
+        let routes = routes.map_or(fetch.proxy.is_some().into(), serde_json::Value::String);
         let settings = serde_json::json!([
             [scope.check_external, self.options.assets(), politeness.robots, politeness.nofollow],
             [scope.max_url_length, scope.max_path_depth, scope.max_repeated_segments],
@@ -118,7 +137,7 @@ impl Rules {
                 scope.max_redirects
             ),
             fetch.allow_networks.iter().map(ToString::to_string).collect::<Vec<_>>(),
-            (self.agent(), fetch.proxy.is_some()),
+            (self.agent(), routes),
         ]);
         XxHash3_64::oneshot(settings.to_string().as_bytes())
     }

@@ -37,6 +37,7 @@ impl Crawl {
         let rules = Rules::new(options)?;
         let claim = Claim::take(&rules.options)?;
         let (mut rules, manifest) = (rules.moved_to(&claim.dir), &claim.manifest);
+        rules.check_proxies(manifest.env_proxies)?;
         rules.hash_seed = manifest.hash_seed;
         let (is_resumed, handle) =
             (manifest.register.journal_bytes > 0, Handle::new(manifest.stats.clone()));

@@ -14,13 +14,16 @@ use url::Url;
 
 use super::connection::Connection;
 use super::cookies::Cookies;
+use super::credentials::Credentials;
 use super::pool::Pool;
 use super::tls::Tls;
-use super::{ErrorCode, Failure, FetchOptions, NextUse, Response};
+use super::{ErrorCode, Failure, FetchOptions, HeaderLimit, NextUse, Proxies, Response};
 use crate::frontier::Lane;
 
 /// A body up to this size fits in the memory that every request has.
 pub const SMALL_BODY: u64 = 64 << 10;
+/// The memory of a head at [`HeaderLimit::Highest`], counted in large bodies.
+const LARGEST_HEAD: usize = 2;
 /// A request on an open connection is taken to have reached the server after this long.
 const ARRIVAL: Duration = Duration::from_millis(100);
 
@@ -41,7 +44,8 @@ pub struct Limits {
 pub struct Network {
     pub(super) options: FetchOptions,
     pub(super) tls: Tls,
-    pub(super) proxy: Option<reqwest::Proxy>,
+    pub proxies: Proxies,
+    pub credentials: Credentials,
     pub(super) large_bodies: Arc<Semaphore>,
     /// Bytes a second, and the most that may be asked for at once.
     pub(super) bandwidth: Option<(DefaultDirectRateLimiter, NonZeroU32)>,
@@ -65,12 +69,6 @@ impl Network {
             (ACCEPT, HeaderValue::from_static("text/html,*/*;q=0.8")),
             (ACCEPT_ENCODING, HeaderValue::from_static("gzip")),
         ];
-        let proxy = options.proxy.as_ref().map(|secret| {
-            let known = |url: &Url| matches!(url.scheme(), "http" | "https" | "socks5" | "socks5h");
-            let url = Url::parse(secret.expose()).ok().filter(known);
-            let unusable = ("fetch.proxy", "not an http, https, socks5 or socks5h URL".to_owned());
-            url.and_then(|url| reqwest::Proxy::all(url).ok()).ok_or(unusable)
-        });
         // The limiter counts whole nanoseconds a permit, so a permit is a kibibyte.
         let bandwidth = max_bandwidth.and_then(|rate| {
             let burst = NonZeroU32::new((rate.get() >> 10) / 10).unwrap_or(NonZeroU32::MIN);
@@ -80,7 +78,8 @@ impl Network {
         Ok(Self {
             options: options.clone(),
             tls: Tls::new(options.ca_file.as_deref()).map_err(|why| ("fetch.ca_file", why))?,
-            proxy: proxy.transpose()?,
+            proxies: Proxies::new(options)?,
+            credentials: Credentials::default(),
             large_bodies: Arc::new(Semaphore::new(limits.large_bodies)),
             bandwidth,
             cookies: Cookies::new(limits.cookie_bytes),
@@ -99,10 +98,11 @@ impl Network {
 #[derive(Debug)]
 pub struct Request {
     pub url: String,
-    /// The host's addresses that passed the guard. Empty behind a proxy, which resolves names.
+    /// The host's addresses that passed the guard. A request through a proxy needs none.
     pub addresses: Vec<IpAddr>,
     pub lane: Lane,
     pub next_use: NextUse,
+    pub header_limit: HeaderLimit,
     /// Headers for this host alone.
     pub secrets: HeaderMap,
 }
@@ -131,26 +131,30 @@ impl Client {
             Url::parse(&request.url).map_err(|e| Failure::new(ErrorCode::BadUrl, e.to_string()))?;
         let origin = &url[..url::Position::BeforePath];
         let idle = self.pool.borrow_mut().take(request.lane);
-        let mut idle = idle.filter(|connection| connection.leads_to(origin, &request.addresses));
+        let mut idle = idle.filter(|connection| connection.suits(origin, request));
         let mut large = None;
-        if idle.as_ref().is_some_and(|connection| connection.largest_body > SMALL_BODY) {
+        if request.header_limit == HeaderLimit::Highest {
+            let permits = LARGEST_HEAD.min(network.limits.large_bodies) as u32;
+            large = Arc::clone(&network.large_bodies).acquire_many_owned(permits).await.ok();
+        } else if idle.as_ref().is_some_and(|connection| connection.largest_body > SMALL_BODY) {
             large = Arc::clone(&network.large_bodies).try_acquire_owned().ok();
             idle = idle.filter(|_| large.is_some());
         }
         let is_reused = idle.is_some();
         let arrived = arrived.filter(|_| is_reused);
-        let connection =
-            idle.map_or_else(|| Connection::new(network, origin, &request.addresses), Ok)?;
+        let connect = || {
+            let host = url.host_str().unwrap_or_default();
+            let proxy = network.proxies.route(url.scheme() == "https", host);
+            Connection::new(network, origin, proxy, request)
+        };
+        let connection = idle.map_or_else(connect, Ok)?;
 
         let mut headers = network.headers.clone();
-        headers.extend(network.cookies.header(&url).map(|cookies| (COOKIE, cookies)));
-        for (name, value) in &request.secrets {
-            let both = headers.get(name).filter(|_| name == COOKIE).and_then(|from_site| {
-                HeaderValue::from_bytes(&[value.as_bytes(), b"; ", from_site.as_bytes()].concat())
-                    .ok()
-            });
-            headers.insert(name, both.unwrap_or_else(|| value.clone()));
+        let configured = request.secrets.get(COOKIE);
+        for (name, value) in request.secrets.iter().filter(|&(name, _)| name != COOKIE) {
+            headers.insert(name, value.clone());
         }
+        headers.extend(network.cookies.header(&url, configured).map(|cookies| (COOKIE, cookies)));
         let mut outgoing = reqwest::Request::new(reqwest::Method::GET, url);
         *outgoing.headers_mut() = headers;
 
@@ -168,13 +172,18 @@ impl Client {
             },
         };
         let silent = |_| Failure::new(ErrorCode::Timeout, format!("no answer in {patience:?}"));
-        let head = head.map_err(silent)?.map_err(Failure::of_request).map_err(|failure| {
+        let head = head.map_err(silent)?.map_err(|error| {
+            let is_at_proxy = connection.is_proxied && error.is_connect();
+            let mut failure = Failure::of_request(error, request.header_limit);
+            if is_at_proxy {
+                failure.message.insert_str(0, "through the proxy: ");
+            }
             Failure { is_stale: is_reused && failure.code == ErrorCode::BadResponse, ..failure }
         })?;
-        if network.proxy.is_some() && head.status() == StatusCode::PROXY_AUTHENTICATION_REQUIRED {
+        if connection.is_proxied && head.status() == StatusCode::PROXY_AUTHENTICATION_REQUIRED {
             return Err(Failure::new(ErrorCode::Connect, "the proxy asks for a valid login"));
         }
-        network.cookies.store(head.url(), head.headers());
+        network.cookies.store(head.url(), head.headers(), configured);
         Ok(Response::new(self, head, connection, request, large, started.elapsed()))
     }
 }

@@ -1,12 +1,38 @@
 use std::net::{IpAddr, SocketAddr};
 
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
+use serde::{Deserialize, Serialize};
 
 use super::failure::root_cause;
-use super::{ErrorCode, Failure, Network};
+use super::proxy::Proxy;
+use super::{ErrorCode, Failure, Network, Request};
 
 /// What an HTTP/2 server may send ahead of the reader.
 const HTTP2_WINDOW: u32 = 96 << 10;
+
+/// As much as Chromium takes.
+const HTTP2_HEADER_LIST: u32 = 256 << 10;
+
+/// How many headers an HTTP/1 response may have. The parser allocates for any limit but the first
+/// on every response, so a host gets a higher one only once it has needed it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum HeaderLimit {
+    /// 100
+    #[default]
+    Usual,
+    Raised,
+    Highest,
+}
+
+impl HeaderLimit {
+    pub(super) fn next(self) -> Option<Self> {
+        match self {
+            Self::Usual => Some(Self::Raised),
+            Self::Raised => Some(Self::Highest),
+            Self::Highest => None,
+        }
+    }
+}
 
 /// Answers every name with addresses that have passed the guard, so that what is connected to is
 /// what was checked.
@@ -28,13 +54,21 @@ pub struct Connection {
     pub client: reqwest::Client,
     origin: Box<str>,
     addresses: Vec<IpAddr>,
-    /// The largest body that it has carried; its read buffer grows to match and stays so.
+    header_limit: HeaderLimit,
+    pub is_proxied: bool,
+    /// The largest head or body that it has carried; its read buffer grows to match and stays so.
     pub largest_body: u64,
 }
 
 impl Connection {
-    pub fn new(network: &Network, origin: &str, addresses: &[IpAddr]) -> Result<Self, Failure> {
-        let secure = origin.starts_with("https:") || network.proxy.is_some();
+    pub fn new(
+        network: &Network,
+        origin: &str,
+        proxy: Option<&Proxy>,
+        request: &Request,
+    ) -> Result<Self, Failure> {
+        let Request { addresses, header_limit, .. } = request;
+        let secure = origin.starts_with("https:") || proxy.is_some();
         let builder = reqwest::Client::builder()
             .tls_backend_preconfigured(network.tls.config(secure).clone())
             .redirect(reqwest::redirect::Policy::none())
@@ -54,18 +88,32 @@ impl Connection {
             .http1_ignore_invalid_headers_in_responses(true)
             .http2_initial_stream_window_size(HTTP2_WINDOW)
             .http2_initial_connection_window_size(HTTP2_WINDOW)
-            .http2_max_header_list_size(128 << 10);
-        let builder = match &network.proxy {
-            Some(proxy) => builder.proxy(proxy.clone()),
+            .http2_max_header_list_size(HTTP2_HEADER_LIST);
+        let builder = match header_limit {
+            HeaderLimit::Usual => builder,
+            HeaderLimit::Raised => builder.http1_max_headers(512),
+            HeaderLimit::Highest => builder.http1_max_headers(16 << 10),
+        };
+        let builder = match proxy {
+            Some(proxy) => builder.proxy(proxy.connector.clone()),
             None => builder.dns_resolver(Pinned(addresses.to_vec())),
         };
         let client =
             builder.build().map_err(|e| Failure::new(ErrorCode::Connect, root_cause(&e)))?;
-        Ok(Self { client, origin: origin.into(), addresses: addresses.to_vec(), largest_body: 0 })
+        Ok(Self {
+            client,
+            origin: origin.into(),
+            addresses: addresses.to_vec(),
+            header_limit: *header_limit,
+            is_proxied: proxy.is_some(),
+            largest_body: 0,
+        })
     }
 
-    pub fn leads_to(&self, origin: &str, addresses: &[IpAddr]) -> bool {
-        *self.origin == *origin && *self.addresses == *addresses
+    pub fn suits(&self, origin: &str, request: &Request) -> bool {
+        *self.origin == *origin
+            && *self.addresses == *request.addresses
+            && self.header_limit == request.header_limit
     }
 
     /// The memory that it holds while idle.

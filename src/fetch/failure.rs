@@ -3,6 +3,8 @@ use std::io;
 
 use serde::{Deserialize, Serialize};
 
+use super::HeaderLimit;
+
 /// The `error` of a page record.
 // The order of the variants is stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
@@ -69,18 +71,28 @@ pub struct Failure {
     pub is_silent: bool,
     /// A connection kept from an earlier request turned out to be closed, which any server may do.
     pub is_stale: bool,
+    /// The head was too large for the request's limit, and may fit this one.
+    pub needs_header_limit: Option<HeaderLimit>,
 }
 
 impl Failure {
     pub fn new(code: ErrorCode, message: impl Into<String>) -> Self {
         let is_final = matches!(code, ErrorCode::BadUrl | ErrorCode::BadEncoding);
         let message = message.into();
-        Self { code, message, status: None, is_final, is_silent: false, is_stale: false }
+        Self {
+            code,
+            message,
+            status: None,
+            is_final,
+            is_silent: false,
+            is_stale: false,
+            needs_header_limit: None,
+        }
     }
 
     /// Classifies an error from before the response's head. The message is the innermost cause,
     /// which holds no URL and so no password.
-    pub(super) fn of_request(error: reqwest::Error) -> Self {
+    pub(super) fn of_request(error: reqwest::Error, header_limit: HeaderLimit) -> Self {
         use io::ErrorKind::{HostUnreachable, NetworkUnreachable};
         let error = error.without_url();
         let code = match () {
@@ -94,7 +106,11 @@ impl Failure {
             .filter_map(|cause| cause.downcast_ref::<io::Error>())
             .any(|cause| matches!(cause.kind(), HostUnreachable | NetworkUnreachable));
         let is_silent = error.is_connect() && (error.is_timeout() || unreachable);
-        Self { is_silent, ..Self::new(code, root_cause(&error)) }
+        let message = root_cause(&error);
+        // hyper gives a client no other sign of it.
+        let is_too_large = message == "message head is too large";
+        let needs_header_limit = header_limit.next().filter(|_| is_too_large);
+        Self { is_silent, needs_header_limit, ..Self::new(code, message) }
     }
 }
 

@@ -3,23 +3,27 @@
 mod client;
 mod connection;
 mod cookies;
+mod credentials;
 mod decode;
 mod failure;
 mod guard;
 mod options;
 mod pool;
+mod proxy;
 mod resolve;
 mod response;
 mod retry;
 mod tls;
 
 pub(crate) use client::{Client, Limits, Network, Request, SMALL_BODY};
+pub(crate) use connection::HeaderLimit;
 pub(crate) use decode::{Coding, Decoder};
 pub use failure::ErrorCode;
 pub(crate) use failure::Failure;
 pub(crate) use guard::{Guard, literal_addresses};
 pub use options::{FetchOptions, Secret};
 pub(crate) use pool::NextUse;
+pub(crate) use proxy::Proxies;
 pub use resolve::Resolver;
 pub(crate) use resolve::{has_route, system_resolver};
 pub(crate) use response::Response;

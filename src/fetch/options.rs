@@ -44,6 +44,9 @@ pub struct FetchOptions {
     pub allow_networks: Vec<IpNet>,
     /// An `http`, `https`, `socks5` or `socks5h` URL, which may hold a password.
     pub proxy: Option<Secret>,
+    /// Whether, without `proxy`, the variables `http_proxy`, `https_proxy`, `all_proxy` and
+    /// `no_proxy` are obeyed.
+    pub proxy_from_env: bool,
     /// PEM certificates to trust beside the usual ones.
     pub ca_file: Option<PathBuf>,
 }
@@ -60,6 +63,7 @@ impl Default for FetchOptions {
             user_agent: concat!("bloomcrawl/", env!("CARGO_PKG_VERSION")).to_owned(),
             allow_networks: Vec::new(),
             proxy: None,
+            proxy_from_env: true,
             ca_file: None,
         }
     }

@@ -21,6 +21,7 @@ pub struct Response<'a> {
     inner: reqwest::Response,
     /// `None` once it is back in the pool.
     connection: Option<Connection>,
+    is_proxied: bool,
     lane: Lane,
     next_use: NextUse,
     large: Option<OwnedSemaphorePermit>,
@@ -39,11 +40,13 @@ impl<'a> Response<'a> {
         large: Option<OwnedSemaphorePermit>,
         waited: Duration,
     ) -> Self {
+        let is_proxied = connection.is_proxied;
         let (connection, declared_length) = (Some(connection), inner.content_length());
         Self {
             client,
             inner,
             connection,
+            is_proxied,
             lane,
             next_use,
             large,
@@ -71,7 +74,7 @@ impl<'a> Response<'a> {
 
     /// The server's address, unless a proxy stands between.
     pub fn peer(&self) -> Option<IpAddr> {
-        let peer = self.inner.remote_addr().filter(|_| self.client.network.proxy.is_none());
+        let peer = self.inner.remote_addr().filter(|_| !self.is_proxied);
         peer.map(|peer| peer.ip())
     }
 
@@ -157,7 +160,8 @@ impl<'a> Response<'a> {
             None => self.version() >= Version::HTTP_11,
         };
         if let Some(mut connection) = self.connection.take().filter(|_| stays_open) {
-            connection.largest_body = connection.largest_body.max(self.received);
+            let head: usize = self.headers().values().map(|value| value.len() + 16).sum();
+            connection.largest_body = connection.largest_body.max(self.received).max(head as u64);
             self.client.pool.borrow_mut().put(self.lane, connection, self.next_use);
         }
     }

@@ -146,6 +146,9 @@ pub struct Manifest {
     /// Where in the journal the first superseded record that the page files still hold is named.
     #[serde(default)]
     pub superseded_from: Option<u64>,
+    /// For http, then https, whether the latest run had a proxy from the environment.
+    #[serde(default)]
+    pub env_proxies: [bool; 2],
     pub rewrite: Rewrite,
     /// The latest run ended with this manifest, so no file has an uncommitted tail.
     #[serde(default)]

@@ -26,6 +26,7 @@ pub struct Exchange {
     pub request_headers: HeaderMap,
     pub version: Version,
     pub status: u16,
+    /// Without secrets.
     pub headers: HeaderMap,
     /// As sent, but without its chunk framing.
     pub body: Spool,

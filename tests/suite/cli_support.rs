@@ -36,6 +36,7 @@ impl Folder {
     pub fn spawn(&self, line: &str) -> Child {
         Command::new(env!("CARGO_BIN_EXE_bloomcrawl"))
             .args(line.split(' '))
+            .env("no_proxy", "*")
             .current_dir(self.0.path())
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())

@@ -176,7 +176,7 @@ impl Rig {
 
     fn command(&self, line: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_bloomcrawl"));
-        command.args(line.split_whitespace()).current_dir(self.folder.path());
+        command.env("no_proxy", "*").args(line.split_whitespace()).current_dir(self.folder.path());
         command
     }
 

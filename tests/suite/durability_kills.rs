@@ -89,7 +89,7 @@ impl Ordeal {
         let binary = std::env::var_os("BLOOMCRAWL");
         let mut command = Command::new(binary.unwrap_or(env!("CARGO_BIN_EXE_bloomcrawl").into()));
         command.args(["crawl", "--quiet"]).args(flags.split_whitespace()).stdout(Stdio::null());
-        machine.prepare(command.current_dir(self.folder.path("")));
+        machine.prepare(command.env("no_proxy", "*").current_dir(self.folder.path("")));
         let (mut child, start, mut counts) = (command.spawn().unwrap(), Instant::now(), Vec::new());
         while child.try_wait().unwrap().is_none() && start.elapsed() < kill_after {
             counts.push((start.elapsed(), self.web.tally().page_requests));

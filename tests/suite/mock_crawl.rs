@@ -28,6 +28,7 @@ impl Trial {
         folder.write("ca.pem", CERTIFICATE.cert.pem());
         let mut options = Options::new(folder.path("out"));
         (options.fetch.retries, options.fetch.ca_file) = (0, Some(folder.path("ca.pem")));
+        options.fetch.proxy_from_env = false;
         change(&mut options);
         Self { options, _folder: folder }
     }
@@ -90,6 +91,7 @@ pub fn spawn_limited(folder: &Folder, ulimit: &str, line: &str) -> Child {
     Command::new("sh")
         .args(["-c", &format!("ulimit {ulimit} && exec \"$0\" {line}")])
         .arg(env!("CARGO_BIN_EXE_bloomcrawl"))
+        .env("no_proxy", "*")
         .current_dir(folder.path(""))
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())

@@ -56,7 +56,7 @@ impl Nginx {
             .args([&self.process.id().to_string(), program])
             .args(line.split_whitespace())
             .current_dir(self.folder.path(""))
-            .env("no_proxy", "127.0.0.1")
+            .env("no_proxy", "*")
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
             .spawn()

@@ -126,8 +126,9 @@ fn through(scheme: &str, proxy: SocketAddr) -> Trial {
 }
 
 #[test]
-fn a_tunnel_gets_its_password_and_the_site_does_not() {
-    for (scheme, seed_scheme) in [("http", "https"), ("socks5h", "https"), ("socks5h", "http")] {
+fn a_tunnel_gets_the_name_and_its_password_and_the_site_no_password() {
+    let socks = ["socks5h", "socks5"].map(|scheme| [(scheme, "https"), (scheme, "http")]);
+    for (scheme, seed_scheme) in socks.into_iter().flatten().chain([("http", "https")]) {
         let site = Mock::page("<a href=/a>");
         let greet = if scheme == "http" { greet_connect } else { greet_socks };
         let (proxy, greetings) = tunnel(site.address(), greet);

@@ -5,6 +5,7 @@ use std::path::Path;
 use super::args::name;
 use crate::cli::text::{self, count};
 use crate::crawl::Options;
+use crate::fetch::Proxies;
 use crate::link::StayIn;
 use crate::output::{Content, OutputOptions};
 use crate::seeds::Source;
@@ -29,6 +30,9 @@ pub(in crate::cli) fn announce(
         tracing::info!("Config   {}", text::path(path));
     }
     tracing::info!("Scope    {}", scope(options));
+    if let Some(proxies) = Proxies::new(&options.fetch).ok().and_then(|it| it.describe()) {
+        tracing::info!("Proxy    {proxies}");
+    }
     tracing::info!("Saving   into {directory}: {}", saved(&options.output));
 }
 

@@ -29,6 +29,7 @@ impl SeedList {
         handle: &Handle,
     ) -> Result<Option<Self>, Error> {
         let mut urls = Log::open(rules.scratch().join("seeds"), 0, Access::Write)?;
+        let network = Arc::clone(&rules.network);
         let (mut scope, mut feed) = (SeedScope::open(rules, 0)?, SeedFeed::start(seeds)?);
         let (mut count, mut digest) = (0, 0_u64);
         let (mut logins, mut with_logins) = (Logins::default(), Vec::new());
@@ -39,7 +40,7 @@ impl SeedList {
             }
             for seed in feed.current.drain(..) {
                 let is_secret = has_login(&seed.url);
-                logins.add(&seed.url)?;
+                logins.add(&seed.url, &network)?;
                 with_logins.extend(is_secret.then(|| seed.url.clone()));
                 let Some(url) = crawlable(seed.url) else { continue };
                 scope.add(Parts::of(url.as_str()), seed.trusted)?;

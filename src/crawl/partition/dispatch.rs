@@ -1,7 +1,6 @@
 use std::time::Duration;
 
 use super::Partition;
-use super::site::Reach;
 use crate::crawl::job::{Call, Job, Order, Task};
 use crate::crawl::{Error, Limiter};
 use crate::fetch::{ErrorCode, Failure, NextUse, Request};
@@ -44,14 +43,6 @@ impl Partition {
     }
 
     fn plan(&mut self, id: HostId, now: Duration) -> Result<Option<Job>, Error> {
-        let host = &mut self.frontier[id];
-        if host.site.down_in(self.round.chance).is_none() && host.site.needs_lookup(now) {
-            host.site.awaits_lookup = true;
-            return Ok(Some(Job::Resolve {
-                host: id,
-                name: Parts::of(&host.name).host().to_owned(),
-            }));
-        }
         match self.frontier.take(id)? {
             None => Ok(None),
             Some(Work::Urgent(errand)) => self.plan_robots(id, errand, now),
@@ -66,18 +57,22 @@ impl Partition {
         let mut order = self.order(task)?;
         let url = order.page.final_url.as_ref().unwrap_or(&order.page.url).clone();
         let parts = Parts::of(&url);
-        let site = &mut self.frontier[id].site;
+        let site = &self.frontier[id].site;
         let is_counted = order.task.is_counted;
         let is_past_limit =
             self.rules.options.scope.max_pages_per_host.is_some_and(|max| site.pages >= max);
         if is_past_limit && !is_counted {
             return self.skip(&order, Reason::HostLimit, "").map(|()| None);
         }
-        if let Reach::Barred(address) = site.reach {
+        if let Some(lookup) = self.lookup_for(id, parts, now) {
+            self.frontier[id].again.push_front(order.task);
+            return Ok(Some(lookup));
+        }
+        if let Some(address) = self.barred_address(id, parts) {
             let note = format!("{} is at {address}", parts.host());
             return self.skip(&order, Reason::PrivateAddress, &note).map(|()| None);
         }
-        let doom = match site.down_in(self.round.chance) {
+        let doom = match self.frontier[id].site.down_in(self.round.chance) {
             // A link to a dead host is a result; a page on one waits for it.
             Some(cause) if order.role < Role::Page && cause.code != ErrorCode::HttpStatus => {
                 Some(cause.clone())
@@ -129,7 +124,8 @@ impl Partition {
         let next_use =
             if host.pace.delay.is_zero() { NextUse::AtOnce } else { NextUse::AfterDelay };
         let addresses = host.site.addresses().to_vec();
-        let request = Request { url, addresses, lane, next_use, secrets };
+        let header_limit = host.site.header_limit;
+        let request = Request { url, addresses, lane, next_use, header_limit, secrets };
         Ok(Call { host: id, request, report_arrival, fence: None })
     }
 

@@ -11,6 +11,7 @@ use super::Partition;
 use super::admit::EXAMPLES;
 use super::seed_scope::Fact;
 use super::site::{Down, Reach, Site};
+use crate::crawl::job::Job;
 use crate::crawl::{DownHost, Error};
 use crate::fetch::{ErrorCode, Failure, back_off, literal_addresses};
 use crate::frontier::{Gate, Host, HostId, Pace};
@@ -60,12 +61,24 @@ impl Partition {
         let concurrency = tables.iter().flatten().find_map(|table| table.host_concurrency);
         let reach = match literal_addresses(url.host()) {
             Some(addresses) => self.guarded(url.authority, addresses, None)?,
-            None if options.fetch.proxy.is_some() => {
-                Reach::At { addresses: Vec::new(), until: None }
-            }
             None => Reach::Unknown,
         };
         Ok(Site { delay, concurrency, reach, ..Site::default() })
+    }
+
+    /// The private address that keeps a request for `url` from being made.
+    pub(super) fn barred_address(&self, id: HostId, url: Parts<'_>) -> Option<IpAddr> {
+        let Reach::Barred(address) = self.frontier[id].site.reach else { return None };
+        (!self.rules.network.proxies.resolves(url.https, url.host())).then_some(address)
+    }
+
+    /// The look-up that must come before a request for `url`. The host waits for its outcome.
+    pub(super) fn lookup_for(&mut self, id: HostId, url: Parts<'_>, now: Duration) -> Option<Job> {
+        let site = &mut self.frontier[id].site;
+        site.awaits_lookup = site.needs_lookup(now)
+            && site.down_in(self.round.chance).is_none()
+            && !self.rules.network.proxies.resolves(url.https, url.host());
+        site.awaits_lookup.then(|| Job::Resolve { host: id, name: url.host().to_owned() })
     }
 
     /// The one place where the address guard is applied; a connection goes only where this says.
@@ -120,6 +133,11 @@ impl Partition {
         failures: &mut u32,
         now: Duration,
     ) -> Remedy {
+        if let Some(needed) = failure.needs_header_limit {
+            let limit = &mut self.frontier[id].site.header_limit;
+            *limit = needed.max(*limit);
+            return Remedy::Retry;
+        }
         // Each such retry uses up a kept connection, so they end.
         if failure.is_stale {
             return Remedy::Retry;
@@ -197,8 +215,9 @@ impl Partition {
     pub(super) fn refresh(&mut self, id: HostId) {
         let (delay, concurrency) = self.configured_pace(&self.frontier[id].site);
         let Host { name, site, pace, gate, .. } = &mut self.frontier[id];
+        let by_proxy = |https| self.rules.network.proxies.resolves(https, Parts::of(name).host());
         *pace = if site.down_in(self.round.chance).is_some()
-            || matches!(site.reach, Reach::Barred(_))
+            || (matches!(site.reach, Reach::Barred(_)) && !by_proxy(false) && !by_proxy(true))
         {
             // No request will be made, so there is nothing to wait for.
             Pace { concurrency: u32::MAX, last_seen: pace.last_seen, ..Pace::default() }

@@ -42,7 +42,7 @@ impl Partition {
         for seed in &seeds.with_logins {
             let clean = crate::link::crawlable(seed.clone());
             if clean.is_some_and(|url| uplink.owns(Parts::of(url.as_str()))) {
-                self.logins.add(seed)?;
+                self.logins.add(seed, &self.rules.network)?;
             }
         }
         let standing = Standing { inbox: former.unwrap_or_default().inbox, is_idle: false };

@@ -111,6 +111,7 @@ impl Partition {
         move_staged(dir, &mut manifest)?;
         manifest.fixed = Fixed::of(options);
         manifest.limits = Limits::of(options);
+        manifest.env_proxies = rules.network.proxies.env_schemes();
         let is_resumed = manifest.register.journal_bytes > 0;
         if !is_resumed {
             manifest.judged_under = Some(rules.verdict_settings());

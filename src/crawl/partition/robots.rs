@@ -7,7 +7,7 @@ use url::Url;
 use super::Partition;
 use super::admit::{Candidate, Source};
 use super::hosts::Remedy;
-use super::site::{KnownRobots, Reach};
+use super::site::KnownRobots;
 use crate::crawl::Error;
 use crate::crawl::job::{Ended, Job, RobotsAnswer, RobotsErrand};
 use crate::fetch::{ErrorCode, Failure};
@@ -61,20 +61,22 @@ impl Partition {
         errand: RobotsErrand,
         now: Duration,
     ) -> Result<Option<Job>, Error> {
-        let site = &self.frontier[id].site;
-        let failure = match (site.down_in(self.round.chance), &site.reach) {
+        let url: String = match errand.moved_to {
+            Some(offset) => self.shelf.get(offset)?,
+            None => format!("{}/robots.txt", errand.origin),
+        };
+        if let Some(lookup) = self.lookup_for(id, Parts::of(&url), now) {
+            self.frontier[id].urgent.push_front(errand);
+            return Ok(Some(lookup));
+        }
+        let barred = self.barred_address(id, Parts::of(&url));
+        let failure = match (self.frontier[id].site.down_in(self.round.chance), barred) {
             (Some(cause), _) => cause.clone(),
-            (None, Reach::Barred(address)) => Failure::new(
+            (None, Some(address)) => Failure::new(
                 ErrorCode::Connect,
                 format!("robots.txt leads to the private address {address}"),
             ),
-            (None, _) => {
-                let url = match errand.moved_to {
-                    Some(offset) => self.shelf.get(offset)?,
-                    None => format!("{}/robots.txt", errand.origin),
-                };
-                return Ok(Some(Job::Robots(self.call(id, url)?, errand)));
-            }
+            (None, None) => return Ok(Some(Job::Robots(self.call(id, url)?, errand))),
         };
         self.robots_unreachable(&errand, failure, now).map(|()| None)
     }

@@ -9,7 +9,7 @@ impl Partition {
     pub fn add_seeds(&mut self, seeds: &[Seed]) -> Result<(), Error> {
         let mut clean = Vec::with_capacity(seeds.len());
         for seed in seeds {
-            self.logins.add(&seed.url)?;
+            self.logins.add(&seed.url, &self.rules.network)?;
             clean.extend(crawlable(seed.url.clone()).map(|url| Seed { url, ..*seed }));
         }
         if self.held_seeds.is_some() && self.knows_any_seed(&clean)? {

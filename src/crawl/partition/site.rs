@@ -3,14 +3,14 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::fetch::Failure;
+use crate::fetch::{Failure, HeaderLimit};
 
-/// Where a host is.
+/// Where a host is. A request whose proxy resolves the name does not depend on it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub enum Reach {
     #[default]
     Unknown,
-    /// The addresses that passed the guard; none if a proxy resolves the name.
+    /// The addresses that passed the guard.
     At { addresses: Vec<IpAddr>, until: Option<Duration> },
     /// The guard allows none of its addresses, of which this is one.
     Barred(IpAddr),
@@ -49,6 +49,7 @@ pub struct Site {
     /// Its records, and its URLs on their way to one.
     pub pages: u64,
     pub has_answered: bool,
+    pub header_limit: HeaderLimit,
     /// A delay that grows while the server says it is overloaded, and shrinks when it does not.
     pub strain: Duration,
     pub paused_until: Duration,

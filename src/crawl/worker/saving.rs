@@ -28,7 +28,7 @@ impl Worker {
             request_headers: self.rules.network.public_headers().clone(),
             version: response.version(),
             status: response.status(),
-            headers: response.headers().clone(),
+            headers: self.rules.network.credentials.redact(response.url(), response.headers()),
             body,
             truncated,
         };
