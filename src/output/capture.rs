@@ -35,7 +35,6 @@ pub struct Exchange {
 
 /// Why an archived body is not whole.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(dead_code)]
 pub enum Truncation {
     /// It was cut at `max_body`.
     Length,
