@@ -44,6 +44,7 @@ mod layout;
 #[doc(hidden)]
 pub mod lines;
 pub mod link;
+mod memory;
 pub mod output;
 #[doc(hidden)]
 pub mod parse;

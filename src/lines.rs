@@ -14,6 +14,11 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 pub const MAX_LINE_BYTES: usize = 8 << 20;
 /// How much is read at a time. A block is about this large, unless a line is longer.
 pub const BLOCK_BYTES: usize = 256 << 10;
+/// The largest window that zstd uses without `--long` or `--ultra`.
+pub const USUAL_WINDOW: u64 = 8 << 20;
+const MAX_WINDOW: u64 = 128 << 20;
+const ZSTD_MAGIC: [u8; 4] = [0x28, 0xb5, 0x2f, 0xfd];
+const ZSTD_HEADER_BYTES: u64 = 14;
 
 /// Whole lines. Reuse one block for every read, and nothing is allocated.
 #[derive(Debug, Default)]
@@ -66,6 +71,7 @@ fn newline_bits(window: &[u8; 64]) -> u64 {
 pub struct Reader {
     name: String,
     text: Box<dyn Read + Send>,
+    window: u64,
     /// The start of a line that the last block did not finish.
     unfinished: Vec<u8>,
     next_line: u64,
@@ -87,11 +93,12 @@ impl Reader {
 
     pub fn new(name: impl Into<String>, input: impl Read + Send + 'static) -> io::Result<Self> {
         let name = name.into();
-        let bytes = decompress(input).map_err(|error| named(&name, &error))?;
+        let (bytes, window) = decompress(input).map_err(|error| named(&name, &error))?;
         let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
         Ok(Self {
             name,
             text: Box::new(text),
+            window,
             unfinished: Vec::new(),
             next_line: 1,
             at_end: false,
@@ -115,6 +122,11 @@ impl Reader {
         }
         self.text = Box::new(Cursor::new(head.clone()).chain(rest));
         Ok(head)
+    }
+
+    /// The most memory that a decompressor's window takes, and at least [`USUAL_WINDOW`].
+    pub fn window(&self) -> u64 {
+        self.window
     }
 
     /// Replaces `block` with the next lines. Returns `false` once there are none.
@@ -162,18 +174,36 @@ fn has_only_cr_endings(start: &[u8]) -> bool {
     !start.contains(&b'\n') && start.split_last().is_some_and(|(_, rest)| rest.contains(&b'\r'))
 }
 
-fn decompress(mut input: impl Read + Send + 'static) -> io::Result<Box<dyn Read + Send>> {
+fn decompress(mut input: impl Read + Send + 'static) -> io::Result<(Box<dyn Read + Send>, u64)> {
     let mut magic = Vec::new();
     input.by_ref().take(4).read_to_end(&mut magic)?;
+    let mut window = USUAL_WINDOW;
+    if magic == ZSTD_MAGIC {
+        input.by_ref().take(ZSTD_HEADER_BYTES).read_to_end(&mut magic)?;
+        window = zstd_window(&magic).unwrap_or(0).clamp(window, MAX_WINDOW).next_power_of_two();
+    }
     let whole = Cursor::new(magic.clone()).chain(input);
-    Ok(match magic[..] {
+    let bytes: Box<dyn Read + Send> = match magic[..] {
         [0x1f, 0x8b, ..] => Box::new(flate2::read::MultiGzDecoder::new(whole)),
         // A frame, or the skippable frame that pzstd puts first.
-        [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => {
-            Box::new(zstd::Decoder::new(whole)?)
+        [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => {
+            let mut decoder = zstd::Decoder::new(whole)?;
+            decoder.window_log_max(window.ilog2())?;
+            Box::new(decoder)
         }
         _ => Box::new(whole),
-    })
+    };
+    Ok((bytes, window))
+}
+
+/// The window in a frame's header (RFC 8878 3.1.1.1).
+fn zstd_window(frame: &[u8]) -> Option<u64> {
+    let &[flags, descriptor] = frame.get(4..)?.first_chunk()?;
+    let is_single_segment = flags & 0x20 != 0;
+    if is_single_segment {
+        return zstd::zstd_safe::get_frame_content_size(frame).ok()?;
+    }
+    Some((8 + u64::from(descriptor & 7)) << (7 + (descriptor >> 3)))
 }
 
 fn named(name: &str, error: &io::Error) -> io::Error {

@@ -27,6 +27,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
+use crate::memory;
 use exit::Failure;
 
 #[derive(Parser)]
@@ -67,6 +68,12 @@ enum Command {
     Cluster(cluster::Command),
     /// Print a completion script for a shell
     Completions(completions::Args),
+}
+
+/// The value of `--memory-limit`, or its default.
+fn memory_limit(given: Option<u64>) -> Result<u64, Failure> {
+    memory::check_limit(given.unwrap_or_else(memory::default_limit))
+        .map_err(|cause| Failure::usage(format!("--memory-limit {cause}")))
 }
 
 /// Runs the command that the process's arguments name.

@@ -3,7 +3,7 @@ use std::io;
 use super::exit::{Exit, Outcome};
 use super::text::{bytes, count, number, percent, significant, write_rows};
 use crate::config::{parse_memory_limit, parse_rate, parse_url_count};
-use crate::crawl::{Options, visited_memory};
+use crate::crawl::visited_memory;
 use crate::visited::{self, VisitedOptions};
 
 #[derive(clap::Args)]
@@ -15,13 +15,13 @@ pub(super) struct Args {
     #[arg(long, value_name = "P", value_parser = parse_rate)]
     #[arg(default_value_t = VisitedOptions::default().false_positive_rate)]
     false_positive_rate: f64,
-    /// Peak resident memory of the whole crawl [default: 1GiB]
+    /// Peak resident memory of the whole crawl [default: 1GiB, or 3/4 of the cgroup's limit if lower]
     #[arg(long, value_name = "SIZE", value_parser = parse_memory_limit)]
     memory_limit: Option<u64>,
 }
 
 pub(super) fn run(&Args { urls, false_positive_rate, memory_limit }: &Args) -> Outcome {
-    let memory_limit = memory_limit.unwrap_or(Options::new("").memory_limit);
+    let memory_limit = super::memory_limit(memory_limit)?;
     let options = VisitedOptions { expected_urls: urls, false_positive_rate, ..Default::default() };
     let plan = visited::plan(&options, visited_memory(memory_limit));
 

@@ -6,17 +6,20 @@ use rustix::io::fcntl_dupfd_cloexec;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use super::{Error, MIN_MEMORY_LIMIT, Options};
-use crate::fetch::Limits;
+use crate::fetch::{Coding, Limits};
 
 const KIB: u64 = 1 << 10;
 const MIB: u64 = 1 << 20;
 
 /// Code, stacks, certificates and file buffers.
 const FIXED: u64 = 16 * MIB;
-/// A request with a small body: its connection, decompressor, scanner and links.
-const REQUEST: u64 = 192 * KIB;
-/// What a large body adds: two full read buffers in the HTTP library, and a full spool of links.
+/// A request's connection and the longest head, 408 KiB, which the HTTP library reads before the
+/// crawl can make it wait. After a short head, this also covers a small body and all made of it.
+pub const REQUEST: u64 = 512 * KIB;
+/// What a large head or body adds: two full read buffers in the HTTP library, and a full spool of links.
 const LARGE_BODY: u64 = 1280 * KIB;
+/// The largest robots.txt while it is parsed. Extra requests leave this much of the heavy share.
+pub const ROBOTS_RULES: u64 = 4 * MIB + 64 * KIB;
 /// A host in the frontier, with its queue's blocks.
 const HOST: u64 = 1280;
 /// A ledger change, in the two generations that can wait at once.
@@ -44,10 +47,12 @@ pub struct Budget {
     pub threads: usize,
     /// Requests in flight.
     pub workers: usize,
+    /// More of them, paid from `heavy_bytes` while nothing else needs it.
+    pub extra_workers: usize,
     pub network: Limits,
     /// For each thread.
     pub link_cache_bytes: usize,
-    /// For extraction and for large decompression windows.
+    /// For extraction, large decompression windows and the parsing of robots.txt.
     pub heavy_bytes: u64,
     pub visited_bytes: u64,
     /// For links that wait for a sweep of the visited set's runs.
@@ -60,13 +65,25 @@ pub struct Budget {
     pub pending_slots: usize,
 }
 
-fn percent(memory_limit: u64, share: u64) -> u64 {
-    (memory_limit - memory_limit / 8).saturating_sub(FIXED) / 100 * share
+/// A limit, less the allocator's waste and the program itself, in two parts.
+struct Shares {
+    /// Never too little for the largest window.
+    heavy: u64,
+    /// One percent for everything else, which is less where `heavy` takes more than its own.
+    percent: u64,
+}
+
+impl Shares {
+    fn new(memory_limit: u64, heavy_percent: u64) -> Self {
+        let usable = (memory_limit - memory_limit / 8).saturating_sub(FIXED);
+        let heavy = (usable / 100 * heavy_percent).max(Coding::LARGEST_WINDOW);
+        Self { heavy, percent: usable.saturating_sub(heavy) / (100 - heavy_percent) }
+    }
 }
 
 /// The visited set's share of `memory_limit`, in a crawl that extracts nothing.
 pub fn visited_memory(memory_limit: u64) -> u64 {
-    percent(memory_limit, 28)
+    Shares::new(memory_limit, 4).percent * 28
 }
 
 impl Budget {
@@ -106,26 +123,35 @@ impl Budget {
     }
 
     fn with(options: &Options, cores: usize, files: u64) -> Self {
-        let share = |share| percent(options.memory_limit, share);
         let output = &options.output;
         let extracts = output.extracts();
         let (visited, requests, heavy) = if extracts { (12, 18, 36) } else { (28, 34, 4) };
+        let shares = Shares::new(options.memory_limit, heavy);
+        let share = |share| shares.percent * share;
         let kept = u64::from(extracts) + 2 * u64::from(output.warc);
-        let request = REQUEST + kept * 48 * KIB;
         let large_body = LARGE_BODY + kept * SPOOL as u64;
 
         let files = files.saturating_sub(OWN_FILES).max(8);
-        let workers = (options.fetch.workers as u64).min(share(requests) * 2 / 3 / request);
-        let workers = workers.min(files / 2).max(1);
-        let large_bodies = (share(requests).saturating_sub(workers * request) / large_body)
+        let wanted = (options.fetch.workers as u64).min(files / 2).max(1);
+        let for_workers = share(requests) * if extracts { 5 } else { 4 } / 6;
+        let for_workers = for_workers.min(share(requests).saturating_sub(large_body));
+        let workers = (for_workers / REQUEST).clamp(1, wanted);
+        let extra_workers = if extracts {
+            0
+        } else {
+            (wanted - workers).min((shares.heavy - ROBOTS_RULES) / REQUEST)
+        };
+        let large_bodies = (share(requests).saturating_sub(workers * REQUEST) / large_body)
             .min(files / 4 / SPOOL_FILES)
             .clamp(1, workers);
-        let idle_connections = files.saturating_sub(workers + large_bodies * SPOOL_FILES);
+        let idle_connections =
+            files.saturating_sub(workers + extra_workers + large_bodies * SPOOL_FILES);
         let threads =
             (cores as u64).min(workers).min(options.memory_limit / (32 * MIB)).clamp(1, 32);
         Self {
             threads: threads as usize,
             workers: workers as usize,
+            extra_workers: extra_workers as usize,
             network: Limits {
                 large_bodies: large_bodies as usize,
                 idle_connections: (idle_connections * 3 / 4 / threads) as usize,
@@ -133,7 +159,7 @@ impl Budget {
                 cookie_bytes: share(1) as usize,
             },
             link_cache_bytes: (share(3) / threads).min(3 * MIB) as usize,
-            heavy_bytes: share(heavy),
+            heavy_bytes: shares.heavy,
             visited_bytes: share(visited),
             doubt_bytes: share(8).min(1 << 30) as usize,
             hosts: (share(8) / HOST) as usize,
@@ -172,6 +198,15 @@ mod tests {
     use crate::output::Content;
 
     #[test]
+    fn a_gibibyte_has_room_for_the_default_workers() {
+        for content in [Content::None, Content::Markdown] {
+            let mut options = Options { memory_limit: 1024 * MIB, ..Options::new("") };
+            (options.output.content, options.output.warc) = (content, true);
+            assert_eq!(Budget::with(&options, 8, 10_240).workers, options.fetch.workers);
+        }
+    }
+
+    #[test]
     fn the_shares_fit_the_limits() {
         for (limit, files) in [(64 * MIB, 256), (128 * MIB, 1024), (1024 * MIB, 20_000)] {
             for content in [Content::None, Content::Markdown] {
@@ -186,7 +221,11 @@ mod tests {
                 let caches = (b.robots_bytes + b.network.cookie_bytes + b.doubt_bytes) as u64;
                 let all = FIXED + fetching + threads * per_thread + sets + tables + caches;
                 assert!(all <= limit - limit / 8, "{all} of {limit}");
-                let sockets = b.workers as u64 + threads * b.network.idle_connections as u64;
+                assert!(
+                    b.heavy_bytes >= Coding::LARGEST_WINDOW.max(b.extra_workers as u64 * REQUEST)
+                );
+                let sockets = (b.workers + b.extra_workers) as u64
+                    + threads * b.network.idle_connections as u64;
                 assert!(OWN_FILES + sockets + large * SPOOL_FILES <= files);
                 assert!(b.parked_index_bytes >= crate::visited::MIN_MEMORY);
             }

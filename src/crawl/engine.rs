@@ -65,7 +65,9 @@ impl Engine {
     }
 
     pub fn run(&mut self, partition: &mut impl Driven) -> Result<Status, Error> {
+        let mut trimmer = self.rules.trimmer;
         let status = loop {
+            trimmer.poll();
             let now = self.now();
             if let Some(status) = self.ending(partition, now) {
                 break status;
@@ -124,8 +126,8 @@ impl Engine {
     ) -> Result<Option<Duration>, Error> {
         for _ in 0..TURN {
             // Any job in flight may end in a record, so `max_pages` is never passed.
-            let room = self.pages_left(partition).min(self.rules.budget.workers as u64);
-            if self.in_flight as u64 >= room {
+            let is_at_limit = self.in_flight as u64 >= self.pages_left(partition);
+            if is_at_limit || !self.rules.slots.admit(self.in_flight) {
                 return Ok(None);
             }
             if let Some(rate) = self.rate.as_ref().filter(|_| !self.has_permit) {

@@ -19,6 +19,7 @@ mod partition;
 mod rules;
 mod run;
 mod seed_feed;
+mod slots;
 mod stats;
 mod stream;
 

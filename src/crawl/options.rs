@@ -7,11 +7,9 @@ use url::Url;
 use crate::fetch::{FetchOptions, Secret};
 use crate::frontier::PolitenessOptions;
 use crate::link::ScopeOptions;
+pub use crate::memory::MIN_MEMORY_LIMIT;
 use crate::output::OutputOptions;
 use crate::visited::VisitedOptions;
-
-/// The least `memory_limit` that a crawl accepts.
-pub const MIN_MEMORY_LIMIT: u64 = 64 << 20;
 
 /// A URL that a crawl starts from.
 #[derive(Clone, PartialEq, Eq)]
@@ -46,7 +44,8 @@ pub struct HostOptions {
 pub struct Options {
     /// Where results and state go. A crawl that is already there is resumed.
     pub directory: PathBuf,
-    /// Peak resident memory of the process, in bytes.
+    /// Peak resident memory of the process, in bytes. What the program holds for its own ends
+    /// comes on top. The default is the lower of 1 GiB and three quarters of the cgroup's limit.
     pub memory_limit: u64,
     pub scope: ScopeOptions,
     pub politeness: PolitenessOptions,
@@ -68,7 +67,7 @@ impl Options {
     pub fn new(directory: impl Into<PathBuf>) -> Self {
         Self {
             directory: directory.into(),
-            memory_limit: 1 << 30,
+            memory_limit: crate::memory::default_limit(),
             scope: ScopeOptions::default(),
             politeness: PolitenessOptions::default(),
             fetch: FetchOptions::default(),

@@ -9,12 +9,13 @@ use twox_hash::XxHash3_64;
 use url::Url;
 
 use super::budget::{Budget, SPOOL};
-
-use super::{Error, MIN_MEMORY_LIMIT, Options};
+use super::slots::RequestSlots;
+use super::{Error, Options};
 use crate::disk::PinnedPath;
 use crate::fetch::{Guard, Network, Resolver, system_resolver};
 use crate::layout::CrawlDir;
 use crate::link::{Identity, Scope};
+use crate::memory::{Trimmer, check_limit};
 use crate::parse::{Extractor, agent_token};
 use crate::store::Spool;
 use crate::visited::{Fingerprint, VisitedMap};
@@ -33,6 +34,9 @@ pub struct Rules {
     pub extractor: Option<Arc<Extractor>>,
     /// A permit is a kibibyte of `budget.heavy_bytes`.
     pub heavy: Arc<Semaphore>,
+    pub slots: Arc<RequestSlots>,
+    /// Each thread takes a copy.
+    pub trimmer: Trimmer,
     /// The headers of each `[hosts]` table that has any.
     pub host_headers: BTreeMap<String, HeaderMap>,
     pub hash_seed: u64,
@@ -63,6 +67,7 @@ impl Rules {
         let extractor = output
             .extracts()
             .then(|| Extractor::new(output.content, &output.extract).map(Arc::new));
+        let heavy = Arc::new(Semaphore::new((budget.heavy_bytes >> 10) as usize));
         Ok(Self {
             budget,
             scope: Scope::new(options.scope.clone(), options.assets(), options.politeness.nofollow),
@@ -70,7 +75,9 @@ impl Rules {
             network: Arc::new(network),
             resolver: system_resolver(),
             extractor: extractor.transpose().map_err(|error| Error::setting("extract", error))?,
-            heavy: Arc::new(Semaphore::new((budget.heavy_bytes >> 10) as usize)),
+            slots: Arc::new(RequestSlots::new(&budget, &heavy)),
+            heavy,
+            trimmer: Trimmer::new(options.memory_limit),
             host_headers,
             hash_seed: 0,
             started: Instant::now(),
@@ -144,11 +151,11 @@ impl Rules {
 }
 
 fn check_ranges(options: &Options) -> Result<(), Error> {
+    check_limit(options.memory_limit).map_err(|cause| Error::setting("memory_limit", cause))?;
     let Options { politeness, visited, .. } = options;
     let rate = visited.false_positive_rate;
     let no_lanes = options.hosts.values().any(|host| host.host_concurrency == Some(0));
     let faults = [
-        (options.memory_limit < MIN_MEMORY_LIMIT, "memory_limit", "must be at least 64 MiB"),
         (options.fetch.workers == 0, "fetch.workers", "must be at least 1"),
         (politeness.host_concurrency == 0 || no_lanes, "host_concurrency", "must be at least 1"),
         (

@@ -14,7 +14,14 @@ pub enum Coding {
     Zstd,
 }
 
+/// Three groups of up to 256 prefix codes.
+const BROTLI_TABLES: u64 = 3 << 20;
+const BROTLI_WINDOW: u32 = 16 << 20;
+
 impl Coding {
+    /// The most that [`Self::large_window`] returns.
+    pub const LARGEST_WINDOW: u64 = BROTLI_WINDOW as u64 + BROTLI_TABLES;
+
     /// As in a browser, a name that is no compression (`identity`, `none`, `utf-8`) means none.
     pub fn of(headers: &HeaderMap) -> Option<Self> {
         let last = headers.get(CONTENT_ENCODING)?.to_str().ok()?.rsplit(',').next()?;
@@ -28,10 +35,14 @@ impl Coding {
     }
 
     /// The most memory that decoding takes, where that is more than a request's own share.
-    pub fn large_window(self) -> Option<u64> {
+    pub fn large_window(self, first_byte: u8) -> Option<u64> {
         match self {
             Self::Gzip | Self::Deflate => None,
-            Self::Brotli => Some(17 << 20),
+            Self::Brotli => {
+                // RFC 7932 9.1. The other codes mean 128 KiB or less.
+                let bits = if first_byte & 1 == 1 { 17 + (first_byte >> 1 & 7) } else { 17 };
+                Some((1 << bits) + BROTLI_TABLES)
+            }
             Self::Zstd => Some(9 << 20),
         }
     }
@@ -104,7 +115,10 @@ impl Stream {
             Coding::Deflate => Self::Flate(Box::new(Decompress::new(first_byte & 0x8f == 8))),
             Coding::Brotli => {
                 let heap = StandardAlloc::default();
-                Self::Brotli(Box::new(BrotliState::new_strict(heap, heap, heap)))
+                let mut state = Box::new(BrotliState::new_strict(heap, heap, heap));
+                // A buffer that grows is held twice while it is copied. The stream's window caps this.
+                state.set_initial_ring_buffer_size(BROTLI_WINDOW);
+                Self::Brotli(state)
             }
             Coding::Zstd => {
                 let mut decoder = raw::Decoder::new().map_err(damaged)?;
@@ -174,6 +188,15 @@ mod tests {
             assert!(input.is_empty());
         }
         (decoded, decoder.is_cut_short())
+    }
+
+    #[test]
+    fn a_brotli_stream_is_charged_for_the_window_that_it_declares() {
+        for bits in 10..=24 {
+            let wire = all(brotli::CompressorReader::new(&b"text"[..], 4096, 5, bits));
+            let charged = Coding::Brotli.large_window(wire[0]);
+            assert_eq!(charged, Some((1 << bits.max(17)) + BROTLI_TABLES), "{bits}");
+        }
     }
 
     #[test]

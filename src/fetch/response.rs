@@ -83,6 +83,15 @@ impl<'a> Response<'a> {
         self.declared_length
     }
 
+    /// About the memory that the head takes.
+    pub fn head_bytes(&self) -> u64 {
+        const ENTRY: usize = 128;
+        self.headers()
+            .iter()
+            .map(|(name, value)| ENTRY + name.as_str().len() + value.len())
+            .sum::<usize>() as u64
+    }
+
     /// How long the server has taken so far.
     pub fn elapsed(&self) -> Duration {
         self.waited
@@ -160,8 +169,8 @@ impl<'a> Response<'a> {
             None => self.version() >= Version::HTTP_11,
         };
         if let Some(mut connection) = self.connection.take().filter(|_| stays_open) {
-            let head: usize = self.headers().values().map(|value| value.len() + 16).sum();
-            connection.largest_body = connection.largest_body.max(self.received).max(head as u64);
+            connection.largest_body =
+                connection.largest_body.max(self.received).max(self.head_bytes());
             self.client.pool.borrow_mut().put(self.lane, connection, self.next_use);
         }
     }

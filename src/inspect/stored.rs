@@ -52,7 +52,8 @@ impl StoredCrawl {
     /// What sorting and grouping may use. The rest of the limit is for the program itself and for
     /// the longest record; more than this makes them no faster.
     pub(super) fn working_memory(&self) -> u64 {
-        (self.limits().memory_limit.max(MIN_MEMORY_LIMIT) / 2).min(256 << 20)
+        (crate::memory::within_cgroup(self.limits().memory_limit).max(MIN_MEMORY_LIMIT) / 2)
+            .min(256 << 20)
     }
 
     pub(super) fn for_each_record(

@@ -85,7 +85,7 @@ fn open_register(part: &Part, manifest: &Manifest) -> Result<Register, Error> {
     // Slots that the ledger file lacks are replayed into memory. They are few, unless the crawl
     // was stopped while it rebuilt that file.
     let replayed = manifest.stats.urls.seen.saturating_sub(manifest.register.ledger_urls);
-    let room = manifest.limits.memory_limit.max(MIN_MEMORY_LIMIT) / 4;
+    let room = crate::memory::within_cgroup(manifest.limits.memory_limit).max(MIN_MEMORY_LIMIT) / 4;
     if replayed * size_of::<Slot>() as u64 > room {
         return Err(
             store::Error::DerivedDamaged { path: part.dir.state().shown().join("ledger") }.into()

@@ -16,6 +16,12 @@ pub enum Error {
     InvalidQuery { number: usize, cause: BadKey },
     #[error("{input}:{line}: a key of {bytes} bytes needs a higher memory limit")]
     KeyTooLong { input: String, line: u64, bytes: usize },
+    #[error(
+        "{input} has a zstd window of {} MiB; raise the memory limit by {} MiB or more",
+        window >> 20,
+        missing.div_ceil(1 << 20)
+    )]
+    WindowTooLarge { input: String, window: u64, missing: u64 },
     #[error("cannot write the result: {0}")]
     Write(io::Error),
     #[error("cannot use a temporary file in {}: {source}", dir.display())]

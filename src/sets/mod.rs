@@ -35,6 +35,7 @@ mod spill;
 mod table;
 mod tallies;
 mod threads;
+mod window;
 
 pub use error::Error;
 pub use keys::{BadKey, Keys};

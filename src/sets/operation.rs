@@ -42,7 +42,7 @@ pub fn run(
 ) -> Result<(), Error> {
     let keys = |select| Listing { select, counts: false, limit: None };
     let counts = |limit| Listing { select: Select::All, counts: true, limit };
-    let (listing, first, second) = match operation {
+    let (listing, mut first, mut second) = match operation {
         Operation::Uniq(inputs) => (keys(Select::All), inputs, None),
         Operation::Dups(inputs) => (keys(Select::Repeated), inputs, None),
         Operation::Once(inputs) => (keys(Select::Single), inputs, None),
@@ -56,6 +56,7 @@ pub fn run(
             (keys(Select::InSecond), vec![a], Some(b))
         }
     };
+    let options = &options.less_window(first.iter_mut().chain(&mut second))?;
     // A bitmap knows neither counts nor positions.
     let numbers_apart = !listing.counts && !options.keep_order;
     let for_numbers = match options.keys {
@@ -92,7 +93,7 @@ pub fn run(
 
 /// Whether each of `keys` occurs in `input`. Reading stops once all have been found.
 pub fn contains(
-    input: Input,
+    mut input: Input,
     keys: &[&[u8]],
     options: &Options,
     progress: &Progress,
@@ -106,6 +107,7 @@ pub fn contains(
     let keys = (1..).zip(keys).map(&mut parse).collect::<Result<Vec<_>, _>>()?;
     let found: foldhash::HashMap<_, _> =
         keys.iter().map(|key| (&key[..], AtomicBool::new(false))).collect();
+    let options = &options.less_window([&mut input])?;
     let missing = AtomicUsize::new(found.len());
     Scan { options, progress, numbers_apart: false }.run(vec![input], &|batch| {
         for is_found in batch.keys().filter_map(|(_, key)| found.get(key)) {

@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex};
 use super::keys::{Key, Parser, plain_int, words};
 use super::threads::{lock, on_threads};
 use super::{BadKey, Error, Keys, Options, Progress};
-use crate::lines::{Block, MAX_LINE_BYTES, Reader};
+use crate::lines::{Block, MAX_LINE_BYTES, Reader, USUAL_WINDOW};
 
 const BATCH_KEYS: usize = 8192;
 /// More than a block can hold.
@@ -19,17 +19,34 @@ const POSITIONS_A_BLOCK: u64 = 2 * MAX_LINE_BYTES as u64;
 pub struct Input {
     open: Box<dyn FnOnce() -> io::Result<Reader> + Send>,
     pub(super) bytes: Option<u64>,
+    /// Its name and its zstd window, if that is known to be larger than usual.
+    pub(super) window: Option<(String, u64)>,
 }
 
 impl Input {
     pub fn new(open: impl FnOnce() -> io::Result<Reader> + Send + 'static) -> Self {
-        Self { open: Box::new(open), bytes: None }
+        Self { open: Box::new(open), bytes: None, window: None }
     }
 
     pub fn file(path: PathBuf) -> Self {
         let bytes = path.metadata().ok().filter(|file| file.is_file()).map(|file| file.len());
-        Self { bytes, ..Self::new(move || Reader::open(&path)) }
+        // An error shows when the file is opened for good.
+        let window = bytes.and_then(|_| large_window(&Reader::open(&path).ok()?));
+        Self { bytes, window, ..Self::new(move || Reader::open(&path)) }
     }
+
+    /// Opens it ahead of its turn, which shows its window.
+    pub(super) fn open_now(&mut self) -> io::Result<()> {
+        let reader =
+            std::mem::replace(&mut self.open, Box::new(|| Err(io::ErrorKind::NotFound.into())))()?;
+        self.window = large_window(&reader);
+        self.open = Box::new(|| Ok(reader));
+        Ok(())
+    }
+}
+
+fn large_window(reader: &Reader) -> Option<(String, u64)> {
+    (reader.window() > USUAL_WINDOW).then(|| (reader.name().to_owned(), reader.window()))
 }
 
 /// Keys that follow each other in an input.
@@ -195,6 +212,10 @@ impl Source {
             self.open = None;
             let Some(input) = self.waiting.next() else { return Ok(None) };
             let reader = (input.open)()?;
+            if let (None, Some((name, _))) = (input.window, large_window(&reader)) {
+                let advice = "give it as a file, or decompress it first";
+                return Err(io::Error::other(format!("{name} has a long zstd window; {advice}")));
+            }
             self.open = Some((reader.name().into(), reader));
         }
     }

@@ -20,7 +20,10 @@ mod inspect_diff;
 mod inspect_outputs;
 mod inspect_report;
 mod inspect_support;
+mod memory;
 mod memory_robots;
+#[cfg(target_os = "linux")]
+mod memory_web;
 mod mock;
 mod mock_crawl;
 mod practice;

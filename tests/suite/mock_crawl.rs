@@ -112,12 +112,13 @@ pub fn is_in_private(kind: &str, name: &str) -> bool {
     let inner = Command::new("unshare")
         .args(["--map-root-user", &format!("--{kind}")])
         .arg(std::env::current_exe().unwrap())
-        .args(["--ignored", name])
+        .args(["--ignored", "--nocapture", name])
         .env("OUTER_NAMESPACE", own)
         .output()
         .unwrap();
     let text = String::from_utf8_lossy(&[inner.stdout, inner.stderr].concat()).into_owned();
     assert!(inner.status.success() && text.contains(" 1 passed"), "{text}");
+    print!("{text}");
     false
 }
 

@@ -63,7 +63,7 @@ struct Everyday {
     /// Stop after this many pages
     #[arg(long, value_name = "N")]
     max_pages: Option<String>,
-    /// Peak resident memory [default: 1GiB]
+    /// Peak resident memory [default: 1GiB, or 3/4 of the cgroup's limit if lower]
     #[arg(long, value_name = "SIZE")]
     memory_limit: Option<String>,
     /// Put each page's content into its record

@@ -9,7 +9,6 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::registry::Registry;
 
-use super::progress::resident_memory;
 use crate::cli::exit::Failure;
 use crate::crawl::Handle;
 
@@ -98,7 +97,7 @@ fn snapshot(handle: &Handle) -> Registry {
     ] {
         registry.register(name, help, ConstGauge::new(value));
     }
-    if let Some(bytes) = resident_memory() {
+    if let Some(bytes) = crate::memory::resident() {
         registry.register(
             "resident_memory_bytes",
             "Resident memory",

@@ -34,6 +34,9 @@ pub(in crate::cli) fn announce(
         tracing::info!("Proxy    {proxies}");
     }
     tracing::info!("Saving   into {directory}: {}", saved(&options.output));
+    if let Some(origin) = crate::memory::origin(options.memory_limit) {
+        tracing::info!("Memory   up to {}, {origin}", text::bytes(options.memory_limit));
+    }
 }
 
 fn describe(source: &Source) -> String {

@@ -7,6 +7,7 @@ use std::time::Duration;
 use crate::cli::text::{self, count, number, significant};
 use crate::cli::ticker::{Due, Ticker};
 use crate::crawl::{Handle, Limiter, Options, Progress};
+use crate::memory;
 
 /// The rate is the mean over this long.
 const RATE_WINDOW: Duration = Duration::from_secs(10);
@@ -88,7 +89,7 @@ impl Reading {
             text +=
                 &format!(", {} left", text::duration(Duration::from_secs(left.as_secs().max(1))));
         }
-        if let Some(memory) = resident_memory() {
+        if let Some(memory) = memory::resident() {
             text += &format!(", {} memory", text::bytes(memory));
         }
         match note(self.progress.limiter) {
@@ -109,7 +110,7 @@ impl Reading {
             bytes,
             pages_per_second = self.rate,
             seconds_left = self.left.map(|left| left.as_secs()),
-            resident_bytes = resident_memory(),
+            resident_bytes = memory::resident(),
             "{}",
             self.text(". "),
         );
@@ -131,13 +132,6 @@ fn note(limiter: Limiter) -> Option<String> {
         Limiter::MaxRate => "politeness.max_rate or max_bandwidth limits the rate".to_owned(),
         Limiter::Outage => "The network is gone; waiting for it".to_owned(),
     })
-}
-
-/// `None` on a system without Linux's `/proc`.
-pub(super) fn resident_memory() -> Option<u64> {
-    let status = std::fs::read_to_string("/proc/self/status").ok()?;
-    let kibibytes = status.split_once("VmRSS:")?.1.split_whitespace().next()?;
-    Some(kibibytes.parse::<u64>().ok()? << 10)
 }
 
 #[cfg(test)]

@@ -21,10 +21,9 @@ pub(in crate::cli) struct Args {
     /// Count and pass over lines that hold no valid key
     #[arg(long, global = true)]
     pub(super) skip_invalid: bool,
-    /// Peak resident memory
+    /// Peak resident memory [default: 1GiB, or 3/4 of the cgroup's limit if lower]
     #[arg(long, global = true, value_name = "SIZE", value_parser = parse_memory_limit)]
-    #[arg(default_value = "1GiB")]
-    pub(super) memory_limit: u64,
+    pub(super) memory_limit: Option<u64>,
     /// Where to put what does not fit in memory
     #[arg(long, global = true, value_name = "DIR", default_value_os_t = default_temp_dir())]
     #[arg(value_parser = crate::cli::paths::directory())]

@@ -18,6 +18,7 @@ use crate::sets::{self, BadKey, Error, Input, Operation, Options, Progress};
 
 pub(super) fn run(args: Args) -> Outcome {
     let Args { operation, keys, field, keep_order, skip_invalid, memory_limit, temp_dir } = args;
+    let memory_limit = super::memory_limit(memory_limit)?;
     if !temp_dir.is_dir() {
         let dir = temp_dir.display();
         return Err(Failure::usage(format!(

@@ -23,6 +23,19 @@ pub enum End {
     Abandoned,
 }
 
+/// Pays for a decoder's window. The next window may be on another thread, so dropping this makes
+/// sure that the allocator does not keep the last.
+struct WindowMemory<'a> {
+    worker: &'a Worker,
+    _permit: Option<OwnedSemaphorePermit>,
+}
+
+impl Drop for WindowMemory<'_> {
+    fn drop(&mut self) {
+        self.worker.trimmer.borrow_mut().make_room();
+    }
+}
+
 impl Worker {
     /// Hands up to `limit` decoded bytes to `take`, and the bytes as sent to `wire`.
     pub(super) async fn read_body(
@@ -34,17 +47,21 @@ impl Worker {
     ) -> Result<End, Halt> {
         let status = Some(response.status());
         let coding = Coding::of(response.headers());
-        let mut _window_memory = None;
-        if let Some(bytes) = coding.and_then(Coding::large_window) {
-            // Always in this order, or two bodies could each hold what the other waits for.
+        if response.head_bytes() > SMALL_BODY / 2 {
             response.reserve_large().await;
-            _window_memory = self.reserve_heavy(bytes).await;
         }
+        // Declared before the decoder, so that it is dropped after it.
+        let mut window_memory = None;
         let mut decoder = coding.map(Decoder::new);
         // Compressed bytes that decode to nothing must end too.
         let sent_limit = limit.saturating_add(coding.map_or(0, |_| limit / 8 + 1024));
         let (mut received, mut decoded, mut next_turn) = (0, 0, SLICE);
         while let Some(chunk) = response.chunk().await? {
+            if window_memory.is_none()
+                && let Some(bytes) = coding.and_then(|coding| coding.large_window(*chunk.first()?))
+            {
+                window_memory = Some(self.reserve_window(response, bytes).await?);
+            }
             let mut input = &chunk[..(sent_limit - received).min(chunk.len() as u64) as usize];
             received += chunk.len() as u64;
             if let Some(wire) = &mut wire {
@@ -90,10 +107,29 @@ impl Worker {
         Ok(End::Whole)
     }
 
+    async fn reserve_window(
+        &self,
+        response: &mut Response<'_>,
+        bytes: u64,
+    ) -> Result<WindowMemory<'_>, Failure> {
+        if !self.rules.slots.reclaim_window_memory() {
+            // To wait here would keep this request's memory, which may be the very memory needed.
+            let failure = Failure::new(ErrorCode::BadEncoding, "no memory to decompress it yet");
+            return Err(Failure { is_stale: true, is_final: false, ..failure });
+        }
+        // Always in this order, or two bodies could each hold what the other waits for.
+        response.reserve_large().await;
+        Ok(WindowMemory { worker: self, _permit: self.reserve_heavy(bytes).await })
+    }
+
     /// Waits for `bytes` of the memory for heavy work, or for all of it if that is less.
     pub(super) async fn reserve_heavy(&self, bytes: u64) -> Option<OwnedSemaphorePermit> {
         let permits = (bytes.min(self.rules.budget.heavy_bytes) >> 10).min(u32::MAX.into());
-        Arc::clone(&self.rules.heavy).acquire_many_owned(permits as u32).await.ok()
+        let memory = Arc::clone(&self.rules.heavy).acquire_many_owned(permits as u32).await.ok();
+        if bytes > self.rules.options.memory_limit / 8 {
+            self.trimmer.borrow_mut().make_room();
+        }
+        memory
     }
 }
 

@@ -1,6 +1,7 @@
 //! The threads that fetch and parse. Each runs many requests at once on a runtime of its own.
 
 mod body;
+mod compute;
 mod link_cache;
 pub mod links;
 mod page;
@@ -20,12 +21,14 @@ use tokio::runtime::{Builder, LocalOptions};
 use tokio::sync::Semaphore;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
+use self::compute::ComputeThread;
 use self::link_cache::LinkCache;
 use super::Error;
 use super::job::{Call, Ended, Event, Job, Outcome};
 use super::node::fenced;
 use super::rules::Rules;
 use crate::fetch::{Client, ErrorCode, Failure, Response, is_retryable, retry_after};
+use crate::memory::Trimmer;
 use crate::store;
 
 /// Name look-ups at once, over all threads. Each blocks a thread and opens a socket.
@@ -88,8 +91,9 @@ fn serve(rules: Arc<Rules>, events: Sender<Event>, mut jobs: UnboundedReceiver<V
         .max_io_events_per_tick(SOCKETS_A_ROUND)
         .event_interval(64 * SOCKETS_A_ROUND as u32)
         .build_local(LocalOptions::default());
-    let runtime = match runtime {
-        Ok(runtime) => runtime,
+    let started = runtime.and_then(|runtime| Ok((runtime, ComputeThread::start(rules.trimmer)?)));
+    let (runtime, compute) = match started {
+        Ok(started) => started,
         Err(error) => return drop(events.send(Event::Fatal(Error::Thread(error)))),
     };
     let worker = Rc::new(Worker {
@@ -97,7 +101,8 @@ fn serve(rules: Arc<Rules>, events: Sender<Event>, mut jobs: UnboundedReceiver<V
         link_cache: RefCell::new(LinkCache::new(rules.budget.link_cache_bytes)),
         window: RefCell::new(vec![0; body::WINDOW]),
         lookups: Semaphore::new(LOOKUPS.div_ceil(rules.budget.threads)),
-        compute: Semaphore::new(1),
+        compute,
+        trimmer: RefCell::new(rules.trimmer),
         outcomes: RefCell::default(),
         rules,
         events,
@@ -121,7 +126,8 @@ struct Worker {
     window: RefCell<Vec<u8>>,
     lookups: Semaphore,
     /// One long computation at a time for each thread, and so for each core.
-    compute: Semaphore,
+    compute: ComputeThread,
+    trimmer: RefCell<Trimmer>,
     /// Waiting to be sent together, in the order in which their links were resolved.
     outcomes: RefCell<Vec<Outcome>>,
     events: Sender<Event>,
@@ -176,6 +182,7 @@ impl Worker {
             // The jobs that can end without waiting do so first, and join this batch.
             tokio::task::yield_now().await;
             _ = self.events.send(Event::Done(self.outcomes.take()));
+            self.trimmer.borrow_mut().poll();
         }
     }
 
@@ -244,8 +251,7 @@ impl Worker {
         &self,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Result<T, Halt> {
-        let _turn = self.compute.acquire().await;
-        tokio::task::spawn_blocking(work).await.map_err(|_| Halt::Crawl(Error::WorkerCrashed))
+        self.compute.run(work).await.ok_or(Halt::Crawl(Error::WorkerCrashed))
     }
 }
 

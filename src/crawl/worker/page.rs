@@ -198,6 +198,7 @@ impl Worker {
             };
             end = match self.read_body(response, options.fetch.max_body, wire.as_mut(), take).await
             {
+                Err(Halt::Request(cause)) if cause.is_stale => return Err(cause.into()),
                 Err(Halt::Request(_)) if !is_needed => End::Abandoned,
                 Err(Halt::Request(cause)) if order.is_last_attempt || cause.is_final => {
                     failure = Some(cause);

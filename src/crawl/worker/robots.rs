@@ -3,6 +3,7 @@ use std::ops::ControlFlow;
 use super::body::discard;
 use super::page::redirect_target;
 use super::{Halt, Worker, status_failure};
+use crate::crawl::budget::ROBOTS_RULES;
 use crate::crawl::job::{Call, Ended, RobotsAnswer};
 use crate::fetch::is_retryable;
 use crate::parse::{MAX_ROBOTS_BYTES, Robots};
@@ -11,6 +12,7 @@ use crate::parse::{MAX_ROBOTS_BYTES, Robots};
 const SMALL_FILE: usize = 16 << 10;
 /// The most memory that rules take for each byte of their file.
 const PARSED_SIZE: u64 = 8;
+const _: () = assert!(PARSED_SIZE * (MAX_ROBOTS_BYTES as u64 + 1) <= ROBOTS_RULES);
 
 impl Worker {
     /// By RFC 9309, a 4xx allows everything and a 5xx nothing. A 429 counts as a 5xx.
