@@ -9,6 +9,8 @@ use super::resident;
 
 /// The least time between two routine looks at resident memory.
 const INTERVAL: Duration = Duration::from_millis(2);
+/// Bytes a nanosecond. The next look can wait until growth this fast would have used up the room.
+const FASTEST_GROWTH: u64 = 8;
 
 /// Decides when one thread gives its freed memory back. Taking memory again costs page faults, so
 /// nothing is given back while the process is far from its limit.
@@ -19,27 +21,29 @@ pub struct Trimmer {
     baseline: u64,
     /// The least that was resident since this thread last gave memory back.
     lowest: u64,
-    looked: Instant,
+    next_look: Instant,
 }
 
 impl Trimmer {
     /// For work that starts now and may take `limit` bytes. Each thread needs a copy of its own.
     pub fn new(limit: u64) -> Self {
         let baseline = resident().unwrap_or(0);
-        Self { limit, baseline, lowest: baseline, looked: Instant::now() }
+        Self { limit, baseline, lowest: baseline, next_look: Instant::now() }
     }
 
     /// Call this often. Memory that stays high because it is in use causes no further trimming.
     pub fn poll(&mut self) {
         let now = Instant::now();
-        if now - self.looked < INTERVAL {
+        if now < self.next_look {
             return;
         }
-        self.looked = now;
+        self.next_look = now + INTERVAL;
         let Some(resident) = resident() else { return };
         self.lowest = self.lowest.min(resident);
-        if resident > (self.baseline + self.limit / 2).max(self.lowest + self.limit / 16) {
-            self.trim();
+        let mark = (self.baseline + self.limit / 2).max(self.lowest + self.limit / 16);
+        match mark.checked_sub(resident) {
+            Some(room) => self.next_look += Duration::from_nanos(room / FASTEST_GROWTH),
+            None => self.trim(),
         }
     }
 
