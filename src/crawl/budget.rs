@@ -148,6 +148,7 @@ impl Budget {
             files.saturating_sub(workers + extra_workers + large_bodies * SPOOL_FILES);
         let threads =
             (cores as u64).min(workers).min(options.memory_limit / (32 * MIB)).clamp(1, 32);
+        let parked_index_bytes = share(1).max(crate::visited::MIN_MEMORY);
         Self {
             threads: threads as usize,
             workers: workers as usize,
@@ -163,9 +164,9 @@ impl Budget {
             visited_bytes: share(visited),
             doubt_bytes: share(8).min(1 << 30) as usize,
             hosts: (share(8) / HOST) as usize,
-            parked_index_bytes: share(1),
+            parked_index_bytes,
             robots_bytes: share(1) as usize,
-            seed_scope_bytes: share(2),
+            seed_scope_bytes: share(3).saturating_sub(parked_index_bytes),
             pending_slots: (share(3) / PENDING_SLOT).min(128 << 10) as usize,
         }
     }
