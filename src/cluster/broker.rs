@@ -263,14 +263,14 @@ impl Broker {
     }
 
     /// Tells whoever owns a partition that its inbox has reached `sequence`. It may not hear.
-    pub async fn ring(&self, partition: u32, sequence: u64) {
-        let bell = self.place("bell", partition, "ring").subject;
-        _ = self.client.publish(bell, sequence.to_string().into()).await;
+    pub async fn notify(&self, partition: u32, sequence: u64) {
+        let notifications = self.place("bell", partition, "ring").subject;
+        _ = self.client.publish(notifications, sequence.to_string().into()).await;
     }
 
-    pub async fn bell(&self, partition: u32) -> Result<Subscriber, Error> {
-        let bell = self.place("bell", partition, "ring").subject;
-        self.ask(async || Ok(self.client.subscribe(bell.clone()).await?)).await
+    pub async fn notifications(&self, partition: u32) -> Result<Subscriber, Error> {
+        let notifications = self.place("bell", partition, "ring").subject;
+        self.ask(async || Ok(self.client.subscribe(notifications.clone()).await?)).await
     }
 }
 

@@ -8,23 +8,23 @@ use futures_util::{FutureExt, StreamExt, stream};
 use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::timeout;
 
+use super::file_chunks::decompress;
 use super::node::Shared;
-use super::pieces::decompress;
 use super::{Error, links};
 use crate::crawl::node::{Command, Delivery, ForeignLink};
 
-/// How long an inbox goes unread if its bell is not heard.
+/// How long an inbox goes unread if no notification comes.
 const POLL: Duration = Duration::from_secs(2);
 /// Messages that are asked for at once, so that a backlog does not cost a round trip each.
 const WINDOW: usize = 16;
 
-struct Letter {
+struct LinkBatch {
     sequence: u64,
     batch: Vec<u8>,
     _room: OwnedSemaphorePermit,
 }
 
-impl Delivery for Letter {
+impl Delivery for LinkBatch {
     fn sequence(&self) -> u64 {
         self.sequence
     }
@@ -34,42 +34,44 @@ impl Delivery for Letter {
     }
 }
 
-/// Delivers each message after `read`, in order, to the partition with `tag`, until it fails.
+/// Delivers each message after `read`, in order, to the partition with `epoch`, until it fails.
 pub async fn read<Never>(
     node: &Shared,
     partition: u32,
-    tag: u32,
+    epoch: u32,
     mut read: u64,
 ) -> Result<Never, Error> {
     let inbox = &node.broker.inbox(partition);
     let fetch = async |sequence| {
-        let room = Arc::clone(&node.letters).acquire_owned().await.expect("it is never closed");
+        let room =
+            Arc::clone(&node.link_batches).acquire_owned().await.expect("it is never closed");
         let found = node.broker.read(inbox, Some(sequence)).await?;
         let Some(message) = found.filter(|it| it.sequence == sequence) else { return Ok(None) };
         let batch = decompress(&message.payload).ok().filter(|it| links::decode(it).is_some());
         let unsound =
             || Error::damaged(&inbox.stream, format!("message {sequence} holds no links"));
-        Ok::<_, Error>(Some(Letter { sequence, batch: batch.ok_or_else(unsound)?, _room: room }))
+        Ok::<_, Error>(Some(LinkBatch { sequence, batch: batch.ok_or_else(unsound)?, _room: room }))
     };
-    let (mut bell, mut rung) = (node.broker.bell(partition).await?, None);
+    let (mut notifications, mut notified) = (node.broker.notifications(partition).await?, None);
     loop {
-        let last = match rung {
+        let last = match notified {
             Some(last) => last,
             None => node.broker.last_sequence(&inbox.stream).await?,
         };
-        let mut letters = stream::iter(read + 1..=last).map(&fetch).buffered(WINDOW);
-        while let Some(letter) = letters.next().await.transpose()?.flatten() {
+        let mut link_batches = stream::iter(read + 1..=last).map(&fetch).buffered(WINDOW);
+        while let Some(letter) = link_batches.next().await.transpose()?.flatten() {
             read = letter.sequence;
-            node.command(Command::Deliver(tag, Box::new(letter)));
+            node.command(Command::Deliver(epoch, Box::new(letter)));
         }
-        drop(letters);
-        rung = timeout(POLL, latest_ring(&mut bell)).await.ok().flatten();
+        drop(link_batches);
+        notified = timeout(POLL, latest_notification(&mut notifications)).await.ok().flatten();
     }
 }
 
-/// Waits for the bell, and returns the highest sequence that it has named.
-async fn latest_ring(bell: &mut Subscriber) -> Option<u64> {
-    let Some(first) = bell.next().await else { return std::future::pending().await };
-    let rings = std::iter::successors(Some(first), |_| bell.next().now_or_never().flatten());
-    rings.filter_map(|ring| str::from_utf8(&ring.payload).ok()?.parse().ok()).max()
+/// Waits for a notification, and returns the highest sequence that it has named.
+async fn latest_notification(notifications: &mut Subscriber) -> Option<u64> {
+    let Some(first) = notifications.next().await else { return std::future::pending().await };
+    let notices =
+        std::iter::successors(Some(first), |_| notifications.next().now_or_never().flatten());
+    notices.filter_map(|notify| str::from_utf8(&notify.payload).ok()?.parse().ok()).max()
 }

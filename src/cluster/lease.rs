@@ -4,8 +4,8 @@ use tokio::time::sleep;
 
 use super::Error;
 use super::broker::{Broker, Place};
-use super::roster::lease_key;
-use crate::crawl::node::Fence;
+use super::membership::lease_key;
+use crate::crawl::node::LeaseDeadline;
 
 /// How often a node renews what it holds.
 pub fn renewal_interval(lease: Duration) -> Duration {
@@ -25,7 +25,7 @@ pub struct Lease<'a> {
     holder: String,
     length: Duration,
     revision: u64,
-    pub fence: Fence,
+    pub fence: LeaseDeadline,
 }
 
 impl<'a> Lease<'a> {
@@ -39,7 +39,7 @@ impl<'a> Lease<'a> {
         length: Duration,
     ) -> Result<Option<Self>, Error> {
         let key = broker.key(&lease_key(partition));
-        let fence = Fence::until(Instant::now() + term(length));
+        let fence = LeaseDeadline::until(Instant::now() + term(length));
         let taken = broker.swap(&key, revision, holder.clone()).await?;
         Ok(taken.map(|revision| Self { broker, key, holder, length, revision, fence }))
     }

@@ -2,14 +2,14 @@
 
 use crate::crawl::node::ForeignLink;
 use crate::link::Via;
-use crate::store::{Key, take_number};
+use crate::store::{FingerprintBytes, take_number};
 
 /// A link's bytes beside its URLs and chain.
-const HEAD: usize = 1 + 4 + size_of::<Key>() + 2 + 4 + 4;
+const HEAD: usize = 1 + 4 + size_of::<FingerprintBytes>() + 2 + 4 + 4;
 
 /// The longest URL that fits a message of `limit` bytes with a referrer as long and `redirects`.
 pub fn longest_url(limit: usize, redirects: usize) -> usize {
-    limit.saturating_sub(HEAD + redirects * size_of::<Key>()) / 2
+    limit.saturating_sub(HEAD + redirects * size_of::<FingerprintBytes>()) / 2
 }
 
 /// Adds `link` to the last of `batches`, or to a new one if it would pass `limit`. Returns its size.
@@ -48,9 +48,9 @@ pub fn decode(mut batch: &[u8]) -> Option<Vec<ForeignLink<'_>>> {
     while !rest.is_empty() {
         let via = *Via::ALL.get(take_number(rest, 1)? as usize)?;
         let depth = take_number(rest, 4)? as u32;
-        let key = *rest.split_off(..size_of::<Key>())?.first_chunk()?;
+        let key = *rest.split_off(..size_of::<FingerprintBytes>())?.first_chunk()?;
         let redirects = take_number(rest, 2)? as usize;
-        let (chain, _) = rest.split_off(..redirects * size_of::<Key>())?.as_chunks();
+        let (chain, _) = rest.split_off(..redirects * size_of::<FingerprintBytes>())?.as_chunks();
         let (referrer, url) = (text(rest)?, text(rest)?);
         links.push(ForeignLink { url, key, via, depth, referrer, chain });
     }

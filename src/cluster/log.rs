@@ -1,4 +1,4 @@
-//! A partition's log stream: each owner's claim, then the pieces and the commit of each checkpoint.
+//! A partition's log stream: each owner's claim, then the chunks and the commit of each checkpoint.
 
 use async_nats::jetstream::message::{PublishMessage, StreamMessage};
 use bytes::Bytes;
@@ -7,21 +7,22 @@ use serde::{Deserialize, Serialize};
 
 use super::Error;
 use super::broker::Broker;
-use super::pieces::{self, Growth, compress, decompress};
-use crate::crawl::node::{Fence, Standing};
+use super::file_chunks::{self, Growth, compress, decompress};
+use crate::crawl::node::{InboxState, LeaseDeadline};
 use crate::layout::{CrawlDir, Manifest};
 use crate::store::Unsynced;
 
 const CLAIM: &str = "claim";
-const PIECES: &str = "pieces";
+const CHUNKS: &str = "pieces";
 const COMMIT: &str = "commit";
 
-/// Makes the pieces before it part of the crawl.
+/// Makes the chunks before it part of the crawl.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Commit {
     /// The revision of the `end` key when its node joined.
     pub run: u64,
-    pub standing: Standing,
+    #[serde(rename = "standing")]
+    pub inbox_state: InboxState,
     /// Without what only one node's disk has: the ledger, the visited set and the archive.
     pub manifest: Manifest,
     #[serde(skip)]
@@ -60,7 +61,7 @@ impl Log<'_> {
         last.map(|message| self.commit_in(&message)).transpose()
     }
 
-    /// Writes the pieces in the messages `first..=last` into `dir`.
+    /// Writes the chunks in the messages `first..=last` into `dir`.
     pub async fn replay(self, dir: &CrawlDir, first: u64, last: u64) -> Result<Replayed, Error> {
         let (all, mut replayed) = (&self.broker.log(self.partition, "*"), Replayed::default());
         let read = async |sequence| match self.broker.read(all, Some(sequence)).await? {
@@ -71,9 +72,9 @@ impl Log<'_> {
         let mut last_commit = None;
         while let Some(message) = messages.next().await.transpose()? {
             match message.subject.rsplit('.').next() {
-                Some(PIECES) => {
+                Some(CHUNKS) => {
                     let written = |path| replayed.files.add(&path);
-                    pieces::apply(dir, &self.plain(&message)?, written)?;
+                    file_chunks::apply(dir, &self.plain(&message)?, written)?;
                 }
                 Some(COMMIT) => last_commit = Some(message),
                 _ => {}
@@ -84,7 +85,7 @@ impl Log<'_> {
     }
 
     /// Shuts every earlier owner out. Returns the claim's sequence, unless the fence lapses first.
-    pub async fn claim(self, holder: &str, fence: &Fence) -> Result<Option<u64>, Error> {
+    pub async fn claim(self, holder: &str, fence: &LeaseDeadline) -> Result<Option<u64>, Error> {
         let stream = self.broker.log(self.partition, CLAIM).stream;
         loop {
             let last = self.broker.last_sequence(&stream).await?;
@@ -109,7 +110,7 @@ impl Log<'_> {
     ) -> Result<Option<u64>, Error> {
         let mut growth = Growth::between(dir, old, &commit.manifest)?;
         while let Some(message) = growth.next_message(self.broker.message_limit())? {
-            let Some(sequence) = self.append(PIECES, last, &message).await? else {
+            let Some(sequence) = self.append(CHUNKS, last, &message).await? else {
                 return Ok(None);
             };
             last = sequence;

@@ -1,33 +1,33 @@
 //! One crawl across several machines, on NATS JetStream. `docs/cluster.md` describes the whole.
 //!
 //! Hosts are divided among partitions. A [`Node`] takes a `lease` on its share of them, and for
-//! each runs a `tenure`: it restores the partition from its `log` stream, hands it to the crawl
-//! loop, feeds it from its inbox stream, and publishes each of its checkpoints once the `post` has
-//! delivered the links before it. The `survey` finds the end.
+//! each runs an `owner`: it restores the partition from its `log` stream, hands it to the crawl
+//! loop, feeds it from its inbox stream, and publishes each of its checkpoints once the `outbox` has
+//! delivered the links before it. The `snapshot` finds the end.
 
 mod broker;
-mod charter;
 mod connection;
 mod error;
-mod home;
+mod file_chunks;
 mod inbox;
 mod lease;
 mod links;
 mod log;
+mod membership;
 mod node;
+mod node_dir;
 mod options;
+mod outbox;
 mod outside;
-mod pieces;
-mod post;
-mod roster;
+mod owner;
+mod shared_config;
 mod shares;
-mod survey;
-mod tenure;
+mod snapshot;
 #[cfg(test)]
 mod tests;
 
 pub use error::Error;
-pub use home::is_node_directory;
 pub use node::Node;
+pub use node_dir::is_node_directory;
 pub use options::ClusterOptions;
 pub use outside::{delete, download, read_stats};

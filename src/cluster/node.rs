@@ -10,28 +10,28 @@ use tokio::task::{spawn_blocking, spawn_local};
 use tokio::time::{sleep, timeout};
 
 use super::broker::Broker;
-use super::charter::{self, Charter, random};
-use super::home::Home;
 use super::lease::renewal_interval;
-use super::post::Post;
-use super::roster::{END, Roster, lease_key, node_key};
-use super::survey::{Lookout, Survey, sum};
-use super::tenure::Tenure;
+use super::membership::{END, Membership, lease_key, node_key};
+use super::node_dir::NodeDir;
+use super::outbox::Outbox;
+use super::owner::PartitionOwner;
+use super::shared_config::{self, SharedConfig, random};
+use super::snapshot::{CommitSnapshot, TerminationDetector, sum};
 use super::{ClusterOptions, Error, connection, links, shares};
-use crate::crawl::node::{Command, SeedList, Station};
+use crate::crawl::node::{Command, NodeRuntime, SeedList};
 use crate::crawl::{self, Handle, Options, Seeds, Status, Summary};
 use crate::layout::CrawlDir;
 
-/// Between two looks at the roster, or for the end.
+/// Between two looks at the membership, or for the end.
 const TICK: Duration = Duration::from_millis(100);
 /// How long a node that stops waits for its last commits.
-const FAREWELL: Duration = Duration::from_secs(15);
+const LEAVE_TIMEOUT: Duration = Duration::from_secs(15);
 
 /// One machine's part in a crawl that several share.
 pub struct Node {
-    station: Station,
+    runtime: NodeRuntime,
     cluster: ClusterOptions,
-    home: Home,
+    node_dir: NodeDir,
     joined: Option<Box<dyn FnOnce() + Send>>,
 }
 
@@ -41,19 +41,19 @@ pub(super) struct Shared {
     /// The revision of the `end` key when this node joined. The run is over when it changes.
     pub run: u64,
     pub broker: Broker,
-    pub charter: Charter,
-    pub home: Home,
-    pub station: Arc<Station>,
+    pub shared_config: SharedConfig,
+    pub node_dir: NodeDir,
+    pub runtime: Arc<NodeRuntime>,
     pub seeds: Arc<SeedList>,
-    pub post: Arc<Post>,
+    pub outbox: Arc<Outbox>,
     /// These bound the memory of messages on their way.
     pub restoring: Semaphore,
     pub committing: Semaphore,
-    pub letters: Arc<Semaphore>,
+    pub link_batches: Arc<Semaphore>,
     commands: mpsc::Sender<Command>,
     /// Each with whether it has been asked to leave.
-    tenures: RefCell<BTreeMap<u32, (Rc<Tenure>, bool)>>,
-    last_tag: Cell<u32>,
+    owners: RefCell<BTreeMap<u32, (Rc<PartitionOwner>, bool)>>,
+    last_epoch: Cell<u32>,
     nodes: Cell<u32>,
     last_loss: Cell<Option<Instant>>,
     failure: RefCell<Option<Error>>,
@@ -63,19 +63,19 @@ impl Node {
     /// Checks the settings and takes the node's directory, `options.directory`.
     pub fn open(options: Options, cluster: ClusterOptions) -> Result<Self, Error> {
         cluster.check()?;
-        charter::refuse_limits(&options)?;
-        let station = Station::new(options, cluster.partitions, cluster.most_held())?;
-        let home = Home::claim(&station.options().directory)?;
-        Ok(Self { station, cluster, home, joined: None })
+        shared_config::refuse_limits(&options)?;
+        let runtime = NodeRuntime::new(options, cluster.partitions, cluster.most_held())?;
+        let node_dir = NodeDir::claim(&runtime.options().directory)?;
+        Ok(Self { runtime, cluster, node_dir, joined: None })
     }
 
     /// Its figures are those of the partitions that this node holds.
     pub fn handle(&self) -> Handle {
-        self.station.handle().clone()
+        self.runtime.handle().clone()
     }
 
     pub(crate) fn dir(&self) -> &CrawlDir {
-        self.home.dir()
+        self.node_dir.dir()
     }
 
     /// Calls `notify` once the crawl has accepted this node's seeds and settings.
@@ -93,24 +93,25 @@ impl Node {
             elapsed: started.elapsed(),
             already_finished,
         };
-        let unjoined = || summary(Survey(Vec::new()).stats(Status::Interrupted), false);
-        let Some(seeds) = self.station.read_seeds(self.home.dir(), seeds)? else {
+        let unjoined = || summary(CommitSnapshot(Vec::new()).stats(Status::Interrupted), false);
+        let Some(seeds) = self.runtime.read_seeds(self.node_dir.dir(), seeds)? else {
             return Ok(unjoined());
         };
         connection::block_on(async {
             let (most_held, (commands, orders)) = (self.cluster.most_held(), mpsc::channel());
-            let (node, roster) = tokio::select! {
+            let (node, membership) = tokio::select! {
                 joined = self.join(seeds, commands) => joined?,
                 () = until(|| handle.is_stopping()) => return Ok(unjoined()),
             };
-            let was_over = node.lookout().sees_the_end().await?;
-            let is_over = was_over || node.take_part(roster, most_held, orders).await?;
+            let was_over = node.detector().sees_the_end().await?;
+            let is_over = was_over || node.take_part(membership, most_held, orders).await?;
             if was_over {
                 node.declare_the_end().await?;
             }
-            let survey = Survey::take(&node.broker, node.charter.partitions).await?;
-            let status = if is_over { survey.ending() } else { Status::Interrupted };
-            Ok(summary(survey.stats(status), was_over && status == Status::Finished))
+            let snapshot =
+                CommitSnapshot::take(&node.broker, node.shared_config.partitions).await?;
+            let status = if is_over { snapshot.ending() } else { Status::Interrupted };
+            Ok(summary(snapshot.stats(status), was_over && status == Status::Finished))
         })
     }
 
@@ -118,10 +119,10 @@ impl Node {
         self,
         seeds: SeedList,
         commands: mpsc::Sender<Command>,
-    ) -> Result<(Rc<Shared>, Roster), Error> {
-        let Self { mut station, cluster, home, joined } = self;
+    ) -> Result<(Rc<Shared>, Membership), Error> {
+        let Self { mut runtime, cluster, node_dir, joined } = self;
         let broker = Broker::connect(&cluster).await?;
-        let scope = &station.options().scope;
+        let scope = &runtime.options().scope;
         if links::longest_url(broker.message_limit(), scope.max_redirects + 1)
             <= scope.max_url_length
         {
@@ -129,32 +130,33 @@ impl Node {
             return Err(Error::setting("scope.max_url_length", cause));
         }
         let replicas = cluster.replicas.unwrap_or(if broker.is_clustered() { 3 } else { 1 });
-        let charter =
-            Charter::propose(&station, &cluster, &seeds)?.ratify(&broker, replicas).await?;
-        home.bind(charter.hash_seed)?;
-        station.set_hash_seed(charter.hash_seed);
+        let shared_config = SharedConfig::from_options(&runtime, &cluster, &seeds)?
+            .create_or_join(&broker, replicas)
+            .await?;
+        node_dir.bind(shared_config.hash_seed)?;
+        runtime.set_hash_seed(shared_config.hash_seed);
         joined.into_iter().for_each(|notify| notify());
-        let roster = Roster::read(&broker, charter.lease).await?;
+        let membership = Membership::read(&broker, shared_config.lease).await?;
         let node = Shared {
             id: format!("{:016x}", random()?),
-            run: roster.revision(END),
-            post: Arc::new(Post::new(charter.partitions, broker.message_limit())),
-            station: Arc::new(station),
+            run: membership.revision(END),
+            outbox: Arc::new(Outbox::new(shared_config.partitions, broker.message_limit())),
+            runtime: Arc::new(runtime),
             seeds: Arc::new(seeds),
             restoring: Semaphore::new(4),
             committing: Semaphore::new(8),
-            letters: Arc::new(Semaphore::new(48)),
-            tenures: RefCell::default(),
-            last_tag: Cell::new(0),
+            link_batches: Arc::new(Semaphore::new(48)),
+            owners: RefCell::default(),
+            last_epoch: Cell::new(0),
             nodes: Cell::new(0),
             last_loss: Cell::new(None),
             failure: RefCell::new(None),
             broker,
-            charter,
-            home,
+            shared_config,
+            node_dir,
             commands,
         };
-        Ok((Rc::new(node), roster))
+        Ok((Rc::new(node), membership))
     }
 }
 
@@ -162,12 +164,12 @@ impl Shared {
     pub fn command(&self, command: Command) {
         // A loop that has ended drops the command, and with it whatever waits on it.
         _ = self.commands.send(command);
-        self.station.handle().wake();
+        self.runtime.handle().wake();
     }
 
     pub fn note_lost_lease(&self) {
         let before = self.last_loss.replace(Some(Instant::now()));
-        if before.is_none_or(|before| before.elapsed() > self.charter.lease) {
+        if before.is_none_or(|before| before.elapsed() > self.shared_config.lease) {
             tracing::warn!("a lease was lost; its partition goes on from its last commit");
         }
     }
@@ -177,10 +179,10 @@ impl Shared {
         result.map_err(|error| _ = self.failure.borrow_mut().get_or_insert(error)).ok()
     }
 
-    fn lookout(&self) -> Lookout<'_> {
-        Lookout {
+    fn detector(&self) -> TerminationDetector<'_> {
+        TerminationDetector {
             broker: &self.broker,
-            partitions: self.charter.partitions,
+            partitions: self.shared_config.partitions,
             run: self.run,
             suspect: 0,
         }
@@ -194,47 +196,47 @@ impl Shared {
     /// whether the whole crawl is over.
     async fn take_part(
         self: &Rc<Self>,
-        roster: Roster,
+        membership: Membership,
         most_held: u32,
         orders: mpsc::Receiver<Command>,
     ) -> Result<bool, Error> {
-        let (handle, station) = (self.station.handle(), Arc::clone(&self.station));
-        let patience = self.station.options().fetch.max_outage.max(self.charter.lease);
+        let (handle, runtime) = (self.runtime.handle(), Arc::clone(&self.runtime));
+        let patience = self.runtime.options().fetch.max_outage.max(self.shared_config.lease);
         self.broker.patience.set(patience);
-        let dir = self.home.dir().clone();
-        let engine = spawn_blocking(move || station.run(&dir, orders));
+        let dir = self.node_dir.dir().clone();
+        let engine = spawn_blocking(move || runtime.run(&dir, orders));
         let node = Rc::clone(self);
         spawn_local(async move {
             // However many nodes there are, an inbox gets about forty messages a second.
             let round = || TICK.max(Duration::from_millis(25) * node.nodes.get());
-            node.check(node.post.deliver(&node.broker, round).await);
+            node.check(node.outbox.deliver(&node.broker, round).await);
         });
         let must_stop =
             || handle.is_stopping() || engine.is_finished() || self.failure.borrow().is_some();
         let ended = tokio::select! {
             failed = self.stay_listed() => failed,
-            over = self.hold_a_share(roster, most_held) => over.map(|()| true),
+            over = self.hold_a_share(membership, most_held) => over.map(|()| true),
             over = self.look_for_the_end() => over.map(|()| true),
             () = until(must_stop) => Ok(false),
         };
         let is_over = self.check(ended) == Some(true);
         handle.stop();
         self.leave(is_over).await;
-        self.post.close();
+        self.outbox.close();
         engine.await.map_err(|_| crawl::Error::WorkerCrashed)??;
         self.failure.take().map_or(Ok(is_over), Err)
     }
 
     /// Waits a while for every partition's last commit, and for its lease to be given back.
     async fn leave(&self, is_over: bool) {
-        self.broker.patience.set(FAREWELL);
-        self.tenures.borrow().values().for_each(|(tenure, _)| tenure.leave.notify_one());
-        let farewell = async {
+        self.broker.patience.set(LEAVE_TIMEOUT);
+        self.owners.borrow().values().for_each(|(owner, _)| owner.leave.notify_one());
+        let leaving = async {
             self.check(self.broker.put(&self.broker.key(&node_key(&self.id)), "").await);
-            until(|| self.tenures.borrow().is_empty()).await;
+            until(|| self.owners.borrow().is_empty()).await;
         };
-        let limit = if self.failure.borrow().is_some() { FAREWELL / 5 } else { FAREWELL };
-        if timeout(limit, farewell).await.is_err() && !is_over {
+        let limit = if self.failure.borrow().is_some() { LEAVE_TIMEOUT / 5 } else { LEAVE_TIMEOUT };
+        if timeout(limit, leaving).await.is_err() && !is_over {
             let cause = "the last commits were not acknowledged".to_owned();
             self.check::<()>(Err(Error::Unavailable {
                 servers: self.broker.servers.clone(),
@@ -248,24 +250,24 @@ impl Shared {
         let key = self.broker.key(&node_key(&self.id));
         loop {
             self.broker.put(&key, Timestamp::now().to_string()).await?;
-            sleep(renewal_interval(self.charter.lease)).await;
+            sleep(renewal_interval(self.shared_config.lease)).await;
         }
     }
 
     async fn look_for_the_end(&self) -> Result<(), Error> {
-        let mut lookout = self.lookout();
+        let mut detector = self.detector();
         loop {
             sleep(TICK).await;
-            let tenures = self
-                .tenures
+            let owners = self
+                .owners
                 .borrow()
                 .values()
                 .map(|(it, _)| it.latest.borrow().clone())
                 .collect::<Vec<_>>();
-            let stats = sum(tenures.iter().flatten().map(|commit| &commit.manifest.stats));
-            self.station.handle().set_stats(&stats);
-            let is_at_rest = tenures.iter().flatten().all(|it| it.is_at_rest(Some(self.run)));
-            if is_at_rest && lookout.sees_the_end().await? {
+            let stats = sum(owners.iter().flatten().map(|commit| &commit.manifest.stats));
+            self.runtime.handle().set_stats(&stats);
+            let is_at_rest = owners.iter().flatten().all(|it| it.is_at_rest(Some(self.run)));
+            if is_at_rest && detector.sees_the_end().await? {
                 return self.declare_the_end().await;
             }
         }
@@ -274,28 +276,29 @@ impl Shared {
     /// Takes and gives back partitions as nodes come and go, until another node has seen the end.
     async fn hold_a_share(
         self: &Rc<Self>,
-        mut roster: Roster,
+        mut membership: Membership,
         most_held: u32,
     ) -> Result<(), Error> {
         // Nodes that were started together find each other before any takes more than its share.
         sleep(TICK).await;
         loop {
             sleep(TICK).await;
-            roster.refresh(&self.broker).await?;
-            if roster.revision(END) != self.run {
+            membership.refresh(&self.broker).await?;
+            if membership.revision(END) != self.run {
                 return Ok(());
             }
-            if roster.revision(charter::KEY) > self.charter.revision {
+            if membership.revision(shared_config::KEY) > self.shared_config.revision {
                 return Err(Error::setting("cluster", "another node has changed the settings"));
             }
-            self.rebalance(&roster, most_held);
-            roster.tidy(&self.broker).await?;
+            self.rebalance(&membership, most_held);
+            membership.tidy(&self.broker).await?;
         }
     }
 
-    fn rebalance(self: &Rc<Self>, roster: &Roster, most_held: u32) {
-        let Some(rank) = roster.nodes().position(|node| node == self.id) else { return };
-        let (nodes, partitions) = (roster.nodes().count() as u32, self.charter.partitions);
+    fn rebalance(self: &Rc<Self>, membership: &Membership, most_held: u32) {
+        let Some(rank) = membership.nodes().position(|node| node == self.id) else { return };
+        let (nodes, partitions) =
+            (membership.nodes().count() as u32, self.shared_config.partitions);
         let share = shares::share(rank as u32, nodes, partitions);
         let wanted = share.len().min(most_held as usize);
         if self.nodes.replace(nodes) != nodes {
@@ -310,22 +313,22 @@ impl Shared {
                 tracing::warn!("with this cluster.node_partitions the crawl needs {needed} nodes");
             }
         }
-        let mut tenures = self.tenures.borrow_mut();
-        let staying = tenures.values_mut().filter(|(_, is_leaving)| !is_leaving);
-        for (tenure, is_leaving) in staying.skip(wanted) {
+        let mut owners = self.owners.borrow_mut();
+        let staying = owners.values_mut().filter(|(_, is_leaving)| !is_leaving);
+        for (owner, is_leaving) in staying.skip(wanted) {
             *is_leaving = true;
-            tenure.leave.notify_one();
+            owner.leave.notify_one();
         }
         let in_turn = (share.start..partitions).chain(0..share.start);
-        let free = in_turn.filter(|it| roster.is_free(*it) && !tenures.contains_key(it));
-        for partition in free.take(wanted.saturating_sub(tenures.len())).collect::<Vec<_>>() {
-            self.last_tag.update(|tag| tag + 1);
-            let tenure = Rc::new(Tenure::new(partition, self.last_tag.get()));
-            tenures.insert(partition, (Rc::clone(&tenure), false));
-            let (node, revision) = (Rc::clone(self), roster.revision(&lease_key(partition)));
+        let free = in_turn.filter(|it| membership.is_free(*it) && !owners.contains_key(it));
+        for partition in free.take(wanted.saturating_sub(owners.len())).collect::<Vec<_>>() {
+            self.last_epoch.update(|epoch| epoch + 1);
+            let owner = Rc::new(PartitionOwner::new(partition, self.last_epoch.get()));
+            owners.insert(partition, (Rc::clone(&owner), false));
+            let (node, revision) = (Rc::clone(self), membership.revision(&lease_key(partition)));
             spawn_local(async move {
-                node.check(tenure.serve(&node, revision).await);
-                node.tenures.borrow_mut().remove(&partition);
+                node.check(owner.serve(&node, revision).await);
+                node.owners.borrow_mut().remove(&partition);
             });
         }
     }

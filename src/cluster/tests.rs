@@ -9,9 +9,9 @@ use super::broker::Broker;
 use super::connection::block_on;
 use super::lease::Lease;
 use super::log::{Commit, Log};
-use super::roster::lease_key;
+use super::membership::lease_key;
 use super::{ClusterOptions, Error};
-use crate::crawl::node::{Fence, Standing};
+use crate::crawl::node::{InboxState, LeaseDeadline};
 use crate::fetch::Secret;
 use crate::layout::{CrawlDir, Manifest};
 
@@ -52,10 +52,12 @@ fn with_broker(test: impl AsyncFnOnce(&Broker) -> Result<(), Error>) {
 fn a_former_owner_cannot_commit_after_a_claim() {
     with_broker(async |broker| {
         broker.create_stream(broker.log(0, "*"), 1).await?;
-        let (log, fence) = (Log { broker, partition: 0 }, Fence::until(Instant::now() + LONG));
+        let (log, fence) =
+            (Log { broker, partition: 0 }, LeaseDeadline::until(Instant::now() + LONG));
         let commit = async |inbox, last| {
-            let (standing, manifest) = (Standing { inbox, is_idle: false }, Manifest::default());
-            let commit = Commit { run: 0, standing, manifest, sequence: 0 };
+            let (inbox_state, manifest) =
+                (InboxState { inbox, is_idle: false }, Manifest::default());
+            let commit = Commit { run: 0, inbox_state, manifest, sequence: 0 };
             log.commit(&CrawlDir::named("unused".as_ref()), &commit.manifest, &commit, last).await
         };
         assert_eq!(log.claim("old", &fence).await?, Some(1));
@@ -63,8 +65,8 @@ fn a_former_owner_cannot_commit_after_a_claim() {
         assert_eq!([commit(7, 1).await?, commit(7, 1).await?], [Some(2); 2]);
         assert_eq!(log.claim("new", &fence).await?, Some(3));
         assert_eq!(commit(8, 2).await?, None);
-        assert_eq!(log.claim("old", &Fence::until(Instant::now())).await?, None);
-        assert_eq!(log.last_commit().await?.unwrap().standing.inbox, 7);
+        assert_eq!(log.claim("old", &LeaseDeadline::until(Instant::now())).await?, None);
+        assert_eq!(log.last_commit().await?.unwrap().inbox_state.inbox, 7);
         assert_eq!(commit(9, 3).await?, Some(4));
         Ok(())
     });

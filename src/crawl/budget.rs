@@ -56,12 +56,12 @@ pub struct Budget {
     pub heavy_bytes: u64,
     pub visited_bytes: u64,
     /// For links that wait for a sweep of the visited set's runs.
-    pub doubt_bytes: usize,
+    pub deferred_bytes: usize,
     pub hosts: usize,
-    pub parked_index_bytes: u64,
+    pub host_index_bytes: u64,
     pub robots_bytes: usize,
     pub seed_scope_bytes: u64,
-    /// Ledger changes that force a checkpoint.
+    /// StateTable changes that force a checkpoint.
     pub pending_slots: usize,
 }
 
@@ -115,7 +115,7 @@ impl Budget {
         Self {
             visited_bytes: self.visited_bytes / partitions,
             hosts: part(self.hosts),
-            parked_index_bytes: self.parked_index_bytes / partitions,
+            host_index_bytes: self.host_index_bytes / partitions,
             robots_bytes: part(self.robots_bytes),
             pending_slots: part(self.pending_slots).max(2048),
             ..*self
@@ -148,7 +148,7 @@ impl Budget {
             files.saturating_sub(workers + extra_workers + large_bodies * SPOOL_FILES);
         let threads =
             (cores as u64).min(workers).min(options.memory_limit / (32 * MIB)).clamp(1, 32);
-        let parked_index_bytes = share(1).max(crate::visited::MIN_MEMORY);
+        let host_index_bytes = share(1).max(crate::visited::MIN_MEMORY);
         Self {
             threads: threads as usize,
             workers: workers as usize,
@@ -162,11 +162,11 @@ impl Budget {
             link_cache_bytes: (share(3) / threads).min(3 * MIB) as usize,
             heavy_bytes: shares.heavy,
             visited_bytes: share(visited),
-            doubt_bytes: share(8).min(1 << 30) as usize,
+            deferred_bytes: share(8).min(1 << 30) as usize,
             hosts: (share(8) / HOST) as usize,
-            parked_index_bytes,
+            host_index_bytes,
             robots_bytes: share(1) as usize,
-            seed_scope_bytes: share(3).saturating_sub(parked_index_bytes),
+            seed_scope_bytes: share(3).saturating_sub(host_index_bytes),
             pending_slots: (share(3) / PENDING_SLOT).min(128 << 10) as usize,
         }
     }
@@ -217,9 +217,9 @@ mod tests {
                 let (threads, large) = (b.threads as u64, b.network.large_bodies as u64);
                 let fetching = b.workers as u64 * REQUEST + large * LARGE_BODY + b.heavy_bytes;
                 let per_thread = b.network.idle_bytes + b.link_cache_bytes as u64;
-                let sets = b.visited_bytes + b.parked_index_bytes + b.seed_scope_bytes;
+                let sets = b.visited_bytes + b.host_index_bytes + b.seed_scope_bytes;
                 let tables = b.hosts as u64 * HOST + b.pending_slots as u64 * PENDING_SLOT;
-                let caches = (b.robots_bytes + b.network.cookie_bytes + b.doubt_bytes) as u64;
+                let caches = (b.robots_bytes + b.network.cookie_bytes + b.deferred_bytes) as u64;
                 let all = FIXED + fetching + threads * per_thread + sets + tables + caches;
                 assert!(all <= limit - limit / 8, "{all} of {limit}");
                 assert!(
@@ -228,7 +228,7 @@ mod tests {
                 let sockets = (b.workers + b.extra_workers) as u64
                     + threads * b.network.idle_connections as u64;
                 assert!(OWN_FILES + sockets + large * SPOOL_FILES <= files);
-                assert!(b.parked_index_bytes >= crate::visited::MIN_MEMORY);
+                assert!(b.host_index_bytes >= crate::visited::MIN_MEMORY);
             }
         }
     }

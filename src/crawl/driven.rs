@@ -10,10 +10,10 @@ use crate::frontier::HostId;
 /// a cluster node holds. Each method is the partition's of the same name.
 pub trait Driven {
     fn progress(&self) -> Progress;
-    fn feed(&mut self) -> Result<bool, Error>;
+    fn refill(&mut self) -> Result<bool, Error>;
     fn step(&mut self, now: Duration) -> Result<Step, Error>;
     fn arrived(&mut self, host: HostId, at: Instant);
-    fn settle(&mut self, outcome: Outcome, now: Duration) -> Result<(), Error>;
+    fn handle_outcome(&mut self, outcome: Outcome, now: Duration) -> Result<(), Error>;
     fn checkpoint_if_due(&mut self) -> Result<Option<Duration>, Error>;
     fn outage_lasted(&self, now: Duration) -> Duration;
 
@@ -39,8 +39,8 @@ impl Driven for Partition {
     fn progress(&self) -> Progress {
         self.progress()
     }
-    fn feed(&mut self) -> Result<bool, Error> {
-        self.feed()
+    fn refill(&mut self) -> Result<bool, Error> {
+        self.refill()
     }
     fn step(&mut self, now: Duration) -> Result<Step, Error> {
         self.step(now)
@@ -48,8 +48,8 @@ impl Driven for Partition {
     fn arrived(&mut self, host: HostId, at: Instant) {
         self.arrived(host, at);
     }
-    fn settle(&mut self, outcome: Outcome, now: Duration) -> Result<(), Error> {
-        self.settle(outcome, now)
+    fn handle_outcome(&mut self, outcome: Outcome, now: Duration) -> Result<(), Error> {
+        self.handle_outcome(outcome, now)
     }
     fn checkpoint_if_due(&mut self) -> Result<Option<Duration>, Error> {
         self.checkpoint_if_due()

@@ -6,10 +6,10 @@ use std::time::Duration;
 use governor::clock::Clock;
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 
+use super::context::CrawlContext;
 use super::driven::Driven;
 use super::job::{Event, Job};
 use super::partition::Step;
-use super::rules::Rules;
 use super::worker::Workers;
 use super::{Error, Handle, Limiter, Progress, Status};
 
@@ -22,7 +22,7 @@ const LIMITER_LINGERS: Duration = Duration::from_secs(3);
 
 /// The one crawl loop: hands out jobs, takes in outcomes and decides when the crawl is over.
 pub struct Engine {
-    rules: Arc<Rules>,
+    context: Arc<CrawlContext>,
     handle: Handle,
     workers: Workers,
     events: Receiver<Event>,
@@ -35,7 +35,7 @@ pub struct Engine {
 
 impl Engine {
     pub fn new(
-        rules: &Arc<Rules>,
+        context: &Arc<CrawlContext>,
         handle: Handle,
         partition: &mut impl Driven,
     ) -> Result<Self, Error> {
@@ -43,15 +43,15 @@ impl Engine {
         handle.wake_through(sender.clone());
         partition.verify_in_background(sender.clone())?;
         // A burst of a hundredth of a second keeps high rates within reach of the timer.
-        let rate = rules.options.politeness.max_rate.and_then(|rate| {
+        let rate = context.options.politeness.max_rate.and_then(|rate| {
             let burst = NonZeroU32::new((rate / 100.0) as u32).unwrap_or(NonZeroU32::MIN);
             let quota = Quota::with_period(Duration::from_secs_f64(1.0 / rate))?;
             Some(RateLimiter::direct(quota.allow_burst(burst)))
         });
         Ok(Self {
-            rules: Arc::clone(rules),
+            context: Arc::clone(context),
             handle,
-            workers: Workers::start(rules, &sender)?,
+            workers: Workers::start(context, &sender)?,
             events,
             in_flight: 0,
             rate,
@@ -61,25 +61,25 @@ impl Engine {
     }
 
     fn now(&self) -> Duration {
-        self.rules.started.elapsed()
+        self.context.started.elapsed()
     }
 
     pub fn run(&mut self, partition: &mut impl Driven) -> Result<Status, Error> {
-        let mut trimmer = self.rules.trimmer;
+        let mut trimmer = self.context.trimmer;
         let status = loop {
             trimmer.poll();
             let now = self.now();
             if let Some(status) = self.ending(partition, now) {
                 break status;
             }
-            let more_to_feed = partition.feed()?;
+            let more_to_feed = partition.refill()?;
             let wake = self.dispatch(partition, now)?;
             self.workers.flush();
             let idle =
                 self.in_flight == 0 && (partition.is_drained() || self.pages_left(partition) == 0);
             let wake = if more_to_feed || idle { Some(now) } else { wake };
             let deadlines =
-                [wake, partition.checkpoint_if_due()?, self.rules.options.scope.max_time];
+                [wake, partition.checkpoint_if_due()?, self.context.options.scope.max_time];
             self.publish(partition, now);
             self.take_events(partition, deadlines.into_iter().flatten().min())?;
         };
@@ -88,7 +88,7 @@ impl Engine {
             self.take_events(partition, Some(deadline))?;
         }
         // Links that are still in doubt may be all that is left to fetch.
-        partition.feed()?;
+        partition.refill()?;
         self.publish(partition, deadline);
         if status != Status::Interrupted {
             partition.await_verification()?;
@@ -98,12 +98,12 @@ impl Engine {
 
     /// How the crawl ends, if it ends now and leaves URLs queued.
     fn ending(&self, partition: &mut impl Driven, now: Duration) -> Option<Status> {
-        let out_of_time = self.rules.options.scope.max_time.is_some_and(|limit| now >= limit);
+        let out_of_time = self.context.options.scope.max_time.is_some_and(|limit| now >= limit);
         if self.handle.is_stopping() {
             Some(Status::Interrupted)
         } else if out_of_time || self.pages_left(partition) == 0 {
             Some(Status::LimitReached)
-        } else if partition.outage_lasted(now) > self.rules.options.fetch.max_outage
+        } else if partition.outage_lasted(now) > self.context.options.fetch.max_outage
             || (partition.is_drained() && !partition.begin_next_round())
         {
             Some(Status::Incomplete)
@@ -114,7 +114,7 @@ impl Engine {
 
     fn pages_left(&self, partition: &impl Driven) -> u64 {
         let urls = partition.progress().urls;
-        let limit = self.rules.options.scope.max_pages.unwrap_or(u64::MAX);
+        let limit = self.context.options.scope.max_pages.unwrap_or(u64::MAX);
         limit.saturating_sub(urls.fetched + urls.failed)
     }
 
@@ -127,7 +127,7 @@ impl Engine {
         for _ in 0..TURN {
             // Any job in flight may end in a record, so `max_pages` is never passed.
             let is_at_limit = self.in_flight as u64 >= self.pages_left(partition);
-            if is_at_limit || !self.rules.slots.admit(self.in_flight) {
+            if is_at_limit || !self.context.slots.admit(self.in_flight) {
                 return Ok(None);
             }
             if let Some(rate) = self.rate.as_ref().filter(|_| !self.has_permit) {
@@ -169,7 +169,7 @@ impl Engine {
                 Event::Done(outcomes) => {
                     self.in_flight -= outcomes.len();
                     for outcome in outcomes {
-                        partition.settle(outcome, self.now())?;
+                        partition.handle_outcome(outcome, self.now())?;
                     }
                     partition.checkpoint_if_due()?;
                 }

@@ -7,13 +7,13 @@ use std::time::{Duration, Instant};
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::Error;
-use super::node::Fence;
+use super::node::LeaseDeadline;
 use crate::fetch::{Failure, Request};
-use crate::frontier::{HostId, Lane};
+use crate::frontier::{ConnectionSlot, HostId};
 use crate::link::Role;
 use crate::output::Page;
 use crate::parse::Robots;
-use crate::store::{Slot, Spool};
+use crate::store::{Spool, UrlStatus};
 use crate::visited::Fingerprint;
 
 /// A URL's progress between its first request and its record.
@@ -23,21 +23,21 @@ pub struct Task {
     pub failures: u32,
     /// It counts toward `max_pages_per_host` already.
     pub is_counted: bool,
-    /// Where the shelf has the URL that redirects back into their own chain have got to, and in how
+    /// Where the store has the URL that redirects back into their own chain have got to, and in how
     /// many hops.
-    pub detour: Option<(u64, u32)>,
+    pub inline_redirect: Option<(u64, u32)>,
     /// Its retries ran out. It fails with this once its host is known to be up.
-    pub doom: Option<Box<Failure>>,
+    pub pending_failure: Option<Box<Failure>>,
 }
 
 /// A request for robots.txt, which redirects may have led to another host.
 #[derive(Debug)]
-pub struct RobotsErrand {
-    /// The host whose rules these are.
+pub struct RobotsJob {
+    /// The host whose context these are.
     pub owner: HostId,
     /// The owner's scheme and authority.
     pub origin: String,
-    /// Where the shelf has the URL that the latest redirect led to.
+    /// Where the store has the URL that the latest redirect led to.
     pub moved_to: Option<u64>,
     pub redirects: u32,
     pub failures: u32,
@@ -45,9 +45,9 @@ pub struct RobotsErrand {
 
 /// A URL to fetch.
 #[derive(Debug)]
-pub struct Order {
+pub struct PageJob {
     pub task: Task,
-    pub slot: Slot,
+    pub slot: UrlStatus,
     /// The partition's count of revisions when `slot` was read.
     pub revisions: u64,
     /// See [`Role::for_body`].
@@ -58,29 +58,29 @@ pub struct Order {
     pub is_last_attempt: bool,
 }
 
-/// A request, and what the schedule needs to hear of it.
+/// A request, and what the schedule needs to record_response of it.
 #[derive(Debug)]
-pub struct Call {
+pub struct ScheduledRequest {
     pub host: HostId,
     pub request: Request,
     /// Send [`Event::Arrived`], since the host's next request need not wait for this one's end.
     pub report_arrival: bool,
     /// In a cluster, the request ends when this lapses.
-    pub fence: Option<Fence>,
+    pub fence: Option<LeaseDeadline>,
 }
 
 #[derive(Debug)]
 pub enum Job {
     Resolve { host: HostId, name: String },
-    Robots(Call, RobotsErrand),
-    Page(Call, Box<Order>),
+    Robots(ScheduledRequest, RobotsJob),
+    Page(ScheduledRequest, Box<PageJob>),
 }
 
-/// The end of a [`Call`].
+/// The end of a [`ScheduledRequest`].
 #[derive(Debug)]
-pub struct Ended {
+pub struct RequestResult {
     pub host: HostId,
-    pub lane: Lane,
+    pub slot: ConnectionSlot,
     /// By when the server had seen the request, unless [`Event::Arrived`] said so.
     pub arrived: Option<Instant>,
     pub status: Option<u16>,
@@ -99,7 +99,7 @@ pub enum RobotsAnswer {
 
 /// What a response gave, beside its record.
 #[derive(Debug, Default)]
-pub struct Harvest {
+pub struct PageResult {
     /// See [`super::worker::links`].
     pub links: Option<Spool>,
     /// Links left out because this thread has handed them in before.
@@ -119,8 +119,8 @@ pub struct Harvest {
 #[derive(Debug)]
 pub enum Outcome {
     Resolved(HostId, io::Result<Vec<IpAddr>>),
-    Robots(Ended, RobotsErrand, Result<RobotsAnswer, Failure>),
-    Page(Ended, Box<Order>, Result<Harvest, Failure>),
+    Robots(RequestResult, RobotsJob, Result<RobotsAnswer, Failure>),
+    Page(RequestResult, Box<PageJob>, Result<PageResult, Failure>),
 }
 
 #[derive(Debug)]

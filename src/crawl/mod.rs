@@ -13,10 +13,10 @@ mod handle;
 mod job;
 mod logins;
 
+mod context;
 pub(crate) mod node;
 mod options;
 mod partition;
-mod rules;
 mod run;
 mod seed_feed;
 mod slots;

@@ -5,8 +5,8 @@ use std::time::Instant;
 use super::engine::Engine;
 use super::logins::Logins;
 
+use super::context::CrawlContext;
 use super::partition::Partition;
-use super::rules::Rules;
 use super::seed_feed::SeedFeed;
 use super::{Error, Handle, Limiter, Options, Progress, Seeds, Stats, Status, Summary};
 use crate::fetch::Resolver;
@@ -18,7 +18,7 @@ pub(super) type PageSink = Box<dyn FnMut(Page) + Send>;
 
 /// A crawl that holds its directory and is ready to run.
 pub struct Crawl {
-    rules: Rules,
+    context: CrawlContext,
     is_resumed: bool,
     hooks: Hooks,
     handle: Handle,
@@ -34,14 +34,14 @@ struct Hooks {
 impl Crawl {
     /// Checks `options`, and creates their directory or takes up the crawl that is in it.
     pub fn open(options: Options) -> Result<Self, Error> {
-        let rules = Rules::new(options)?;
-        let claim = Claim::take(&rules.options)?;
-        let (mut rules, manifest) = (rules.moved_to(&claim.dir), &claim.manifest);
-        rules.check_proxies(manifest.env_proxies)?;
-        rules.hash_seed = manifest.hash_seed;
+        let context = CrawlContext::new(options)?;
+        let claim = Claim::take(&context.options)?;
+        let (mut context, manifest) = (context.moved_to(&claim.dir), &claim.manifest);
+        context.check_proxies(manifest.env_proxies)?;
+        context.hash_seed = manifest.hash_seed;
         let (is_resumed, handle) =
             (manifest.register.journal_bytes > 0, Handle::new(manifest.stats.clone()));
-        Ok(Self { rules, is_resumed, hooks: Hooks::default(), handle, claim })
+        Ok(Self { context, is_resumed, hooks: Hooks::default(), handle, claim })
     }
 
     /// Whether the directory already held URLs.
@@ -55,7 +55,7 @@ impl Crawl {
 
     /// Resolves host names with `resolver` in place of the system's. The address guard still holds.
     pub fn resolve_with(&mut self, resolver: Resolver) {
-        self.rules.resolver = resolver;
+        self.context.resolver = resolver;
     }
 
     /// Calls `sink` with each record as it is written. The crawl waits while it runs.
@@ -78,19 +78,19 @@ impl Crawl {
     }
 
     pub(super) fn extracts(&self) -> bool {
-        self.rules.extractor.is_some()
+        self.context.extractor.is_some()
     }
 
     /// Adds `seeds` and crawls until the work, a limit or [`Handle::stop`] ends it. It blocks, so
     /// async code should use [`Self::stream`].
     pub fn run(self, seeds: Seeds) -> Result<Summary, Error> {
-        let Self { mut rules, hooks, handle, claim, .. } = self;
-        rules.started = Instant::now();
+        let Self { mut context, hooks, handle, claim, .. } = self;
+        context.started = Instant::now();
         let feed = SeedFeed::start(seeds)?;
         let mut run =
-            Run { rules: Arc::new(rules), hooks, handle, feed, logins: Logins::default() };
+            Run { context: Arc::new(context), hooks, handle, feed, logins: Logins::default() };
         let summary = run.rebuilding_if_need_be();
-        remove_if_present(run.rules.scratch()).ok();
+        remove_if_present(run.context.scratch()).ok();
         drop(claim);
         summary
     }
@@ -98,7 +98,7 @@ impl Crawl {
 
 /// What outlives a rebuild of the derived state.
 struct Run {
-    rules: Arc<Rules>,
+    context: Arc<CrawlContext>,
     hooks: Hooks,
     handle: Handle,
     feed: SeedFeed,
@@ -114,7 +114,7 @@ impl Run {
             None => first?,
             Some(path) => {
                 tracing::warn!("{} is damaged; rebuilding it from the journal", path.display());
-                let (mut files, mut manifest) = Manifest::open_existing(&self.rules.dir)?;
+                let (mut files, mut manifest) = Manifest::open_existing(&self.context.dir)?;
                 manifest.forget_derived();
                 files.reset(&manifest.to_bytes())?;
                 self.attempt()?
@@ -125,13 +125,13 @@ impl Run {
         Ok(Summary {
             stats,
             pages,
-            elapsed: self.rules.started.elapsed(),
+            elapsed: self.context.started.elapsed(),
             already_finished: unchanged,
         })
     }
 
     fn attempt(&mut self) -> Result<Stats, Error> {
-        let mut partition = Partition::open(Arc::clone(&self.rules), self.handle.clone())?;
+        let mut partition = Partition::open(Arc::clone(&self.context), self.handle.clone())?;
         std::mem::swap(&mut partition.logins, &mut self.logins);
         partition.on_page = self.hooks.page.take();
         let status = self.crawl(&mut partition);
@@ -148,14 +148,13 @@ impl Run {
     }
 
     fn crawl(&mut self, partition: &mut Partition) -> Result<Status, Error> {
-        let mut engine = Engine::new(&self.rules, self.handle.clone(), partition)?;
-        if self.load_seeds(partition)?.is_break() || partition.review()?.is_break() {
+        let mut engine = Engine::new(&self.context, self.handle.clone(), partition)?;
+        if self.load_seeds(partition)?.is_break() || partition.reconcile()?.is_break() {
             return Ok(Status::Interrupted);
         }
         let status = engine.run(partition)?;
         drop(engine);
-        let is_stopped =
-            status == Status::Interrupted || partition.drop_stale_records()?.is_break();
+        let is_stopped = status == Status::Interrupted || partition.compact()?.is_break();
         Ok(if is_stopped { Status::Interrupted } else { status })
     }
 

@@ -18,7 +18,7 @@ use super::credentials::Credentials;
 use super::pool::Pool;
 use super::tls::Tls;
 use super::{ErrorCode, Failure, FetchOptions, HeaderLimit, NextUse, Proxies, Response};
-use crate::frontier::Lane;
+use crate::frontier::ConnectionSlot;
 
 /// A body up to this size fits in the memory that every request has.
 pub const SMALL_BODY: u64 = 64 << 10;
@@ -100,7 +100,7 @@ pub struct Request {
     pub url: String,
     /// The host's addresses that passed the guard. A request through a proxy needs none.
     pub addresses: Vec<IpAddr>,
-    pub lane: Lane,
+    pub slot: ConnectionSlot,
     pub next_use: NextUse,
     pub header_limit: HeaderLimit,
     /// Headers for this host alone.
@@ -130,7 +130,7 @@ impl Client {
         let url =
             Url::parse(&request.url).map_err(|e| Failure::new(ErrorCode::BadUrl, e.to_string()))?;
         let origin = &url[..url::Position::BeforePath];
-        let idle = self.pool.borrow_mut().take(request.lane);
+        let idle = self.pool.borrow_mut().take(request.slot);
         let mut idle = idle.filter(|connection| connection.suits(origin, request));
         let mut large = None;
         if request.header_limit == HeaderLimit::Highest {

@@ -5,7 +5,7 @@ use foldhash::HashMap;
 use tokio::time::Instant;
 
 use super::connection::Connection;
-use crate::frontier::Lane;
+use crate::frontier::ConnectionSlot;
 
 /// Servers close idle connections about this soon anyway.
 const MAX_IDLE: Duration = Duration::from_secs(30);
@@ -26,10 +26,10 @@ struct Idle {
     turn: u64,
 }
 
-/// Idle connections, at most one a lane, within a budget of memory and of descriptors.
+/// Idle connections, at most one a slot, within a budget of memory and of descriptors.
 pub struct Pool {
-    idle: HashMap<Lane, Idle>,
-    by_age: BTreeMap<u64, (Lane, Instant)>,
+    idle: HashMap<ConnectionSlot, Idle>,
+    by_age: BTreeMap<u64, (ConnectionSlot, Instant)>,
     turns: u64,
     bytes: u64,
     max_bytes: u64,
@@ -42,16 +42,16 @@ impl Pool {
         Self { idle, by_age, turns: 0, bytes: 0, max_bytes, max_count }
     }
 
-    pub fn take(&mut self, lane: Lane) -> Option<Connection> {
-        let idle = self.idle.remove(&lane)?;
+    pub fn take(&mut self, slot: ConnectionSlot) -> Option<Connection> {
+        let idle = self.idle.remove(&slot)?;
         self.by_age.remove(&idle.turn);
         self.bytes -= idle.connection.weight();
         Some(idle.connection)
     }
 
-    pub fn put(&mut self, lane: Lane, connection: Connection, next_use: NextUse) {
+    pub fn put(&mut self, slot: ConnectionSlot, connection: Connection, next_use: NextUse) {
         let now = Instant::now();
-        self.take(lane);
+        self.take(slot);
         while let Some((_, &(oldest, since))) = self.by_age.first_key_value()
             && now - since > MAX_IDLE
         {
@@ -65,8 +65,8 @@ impl Pool {
         self.turns += 1;
         if self.has_room_for(&connection) {
             self.bytes += connection.weight();
-            self.by_age.insert(self.turns, (lane, now));
-            self.idle.insert(lane, Idle { connection, turn: self.turns });
+            self.by_age.insert(self.turns, (slot, now));
+            self.idle.insert(slot, Idle { connection, turn: self.turns });
         }
     }
 
@@ -77,7 +77,7 @@ impl Pool {
     /// Hosts take turns, so the connection that will wait longest is the newest, unless it is so new
     /// that its host's turn may not be over, or an old one has missed several rounds. `None` means
     /// the newcomer.
-    fn victim(&self, now: Instant, newcomer: NextUse) -> Option<Lane> {
+    fn victim(&self, now: Instant, newcomer: NextUse) -> Option<ConnectionSlot> {
         let (&turn, &(oldest, _)) = self.by_age.first_key_value()?;
         if self.turns - turn > ABANDONED * self.idle.len() as u64 {
             return Some(oldest);
@@ -88,6 +88,6 @@ impl Pool {
             .values()
             .rev()
             .find(|&&(_, since)| now - since > SETTLING)
-            .map(|&(lane, _)| lane)
+            .map(|&(slot, _)| slot)
     }
 }

@@ -13,7 +13,7 @@ use url::Url;
 use super::connection::Connection;
 use super::failure::{is_abrupt_close, root_cause};
 use super::{Client, ErrorCode, Failure, NextUse, Request, SMALL_BODY};
-use crate::frontier::Lane;
+use crate::frontier::ConnectionSlot;
 
 /// A response whose body is still to be read. Dropping it early closes the connection.
 pub struct Response<'a> {
@@ -22,7 +22,7 @@ pub struct Response<'a> {
     /// `None` once it is back in the pool.
     connection: Option<Connection>,
     is_proxied: bool,
-    lane: Lane,
+    slot: ConnectionSlot,
     next_use: NextUse,
     large: Option<OwnedSemaphorePermit>,
     declared_length: Option<u64>,
@@ -36,7 +36,7 @@ impl<'a> Response<'a> {
         client: &'a Client,
         inner: reqwest::Response,
         connection: Connection,
-        &Request { lane, next_use, .. }: &Request,
+        &Request { slot, next_use, .. }: &Request,
         large: Option<OwnedSemaphorePermit>,
         waited: Duration,
     ) -> Self {
@@ -47,7 +47,7 @@ impl<'a> Response<'a> {
             inner,
             connection,
             is_proxied,
-            lane,
+            slot,
             next_use,
             large,
             declared_length,
@@ -171,7 +171,7 @@ impl<'a> Response<'a> {
         if let Some(mut connection) = self.connection.take().filter(|_| stays_open) {
             connection.largest_body =
                 connection.largest_body.max(self.received).max(self.head_bytes());
-            self.client.pool.borrow_mut().put(self.lane, connection, self.next_use);
+            self.client.pool.borrow_mut().put(self.slot, connection, self.next_use);
         }
     }
 }

@@ -10,8 +10,8 @@ use super::queue::Queue;
 pub struct HostId(pub(super) u32, pub(super) u32);
 
 impl HostId {
-    /// The [`super::Frontier::tag`] of the frontier that has the host.
-    pub fn tag(self) -> u32 {
+    /// The [`super::Frontier::epoch`] of the frontier that has the host.
+    pub fn epoch(self) -> u32 {
         self.1
     }
 }
@@ -68,7 +68,7 @@ pub struct Host<Site, Urgent, Task> {
     pub(super) in_flight: u32,
     /// The server may not have seen the latest request yet, so the delay has not begun.
     pub(super) unseen: bool,
-    pub(super) last_lane: u32,
+    pub(super) last_slot: u32,
     /// Requests that have ended, by which its turns are counted.
     pub(super) finished: u32,
     /// It is in the ready list, the timers or a server's waiting list.
@@ -90,7 +90,7 @@ impl<Site, Urgent, Task> Host<Site, Urgent, Task> {
             queue: Queue::default(),
             in_flight: 0,
             unseen: false,
-            last_lane: 0,
+            last_slot: 0,
             finished: 0,
             scheduled: false,
             busy: false,
@@ -107,7 +107,7 @@ impl<Site, Urgent, Task> Host<Site, Urgent, Task> {
         waits || !self.urgent.is_empty() || self.has_ordinary_work()
     }
 
-    /// Whether only time and a free lane stand between it and a request.
+    /// Whether only time and a free slot stand between it and a request.
     pub(super) fn can_start(&self) -> bool {
         let work = match self.gate {
             Gate::Open => !self.urgent.is_empty() || self.has_ordinary_work(),

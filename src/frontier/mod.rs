@@ -4,12 +4,12 @@
 //! the run began. It stores nothing for later runs: a resume fills it again from the ledger.
 
 mod host;
-mod lanes;
 mod options;
 mod queue;
 mod schedule;
+mod slots;
 
 pub(crate) use host::{Gate, Host, HostId, Pace, Work};
-pub(crate) use lanes::Lane;
 pub use options::PolitenessOptions;
 pub(crate) use schedule::Frontier;
+pub(crate) use slots::ConnectionSlot;

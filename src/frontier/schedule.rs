@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 
-use super::lanes::Lanes;
 use super::queue::Overflow;
-use super::{Gate, Host, HostId, Lane, Work};
+use super::slots::ConnectionSlots;
+use super::{ConnectionSlot, Gate, Host, HostId, Work};
 use crate::disk::PinnedPath;
 use crate::store::Error;
 
@@ -21,7 +21,7 @@ const TURN: u32 = 16;
 #[derive(Debug)]
 pub struct Frontier<Site, Urgent, Task> {
     /// Tells its hosts from those of other frontiers in the same loop. Set it before adding any.
-    pub tag: u32,
+    pub epoch: u32,
     hosts: Vec<Box<Host<Site, Urgent, Task>>>,
     by_name: HashMap<Box<str>, HostId>,
     capacity: usize,
@@ -30,16 +30,16 @@ pub struct Frontier<Site, Urgent, Task> {
     /// Hosts that ran out of work, oldest first. Some may have work again.
     idle: VecDeque<HostId>,
     busy: usize,
-    servers: HashMap<u64, Lanes>,
-    lanes_per_server: u32,
+    servers: HashMap<u64, ConnectionSlots>,
+    slots_per_server: u32,
     overflow: Overflow,
 }
 
 impl<Site, Urgent, Task> Frontier<Site, Urgent, Task> {
     /// A frontier for `capacity` hosts, whose long queues spill into `scratch`.
-    pub fn new(capacity: usize, lanes_per_server: u32, scratch: PinnedPath) -> Self {
+    pub fn new(capacity: usize, slots_per_server: u32, scratch: PinnedPath) -> Self {
         Self {
-            tag: 0,
+            epoch: 0,
             hosts: Vec::new(),
             by_name: HashMap::default(),
             capacity,
@@ -48,7 +48,7 @@ impl<Site, Urgent, Task> Frontier<Site, Urgent, Task> {
             idle: VecDeque::new(),
             busy: 0,
             servers: HashMap::default(),
-            lanes_per_server,
+            slots_per_server,
             overflow: Overflow::new(scratch),
         }
     }
@@ -81,7 +81,7 @@ impl<Site, Urgent, Task> Frontier<Site, Urgent, Task> {
             }
             None => {
                 self.hosts.push(Box::new(host));
-                (HostId(self.hosts.len() as u32 - 1, self.tag), None)
+                (HostId(self.hosts.len() as u32 - 1, self.epoch), None)
             }
         };
         self.by_name.insert(name, id);
@@ -147,15 +147,15 @@ impl<Site, Urgent, Task> Frontier<Site, Urgent, Task> {
         while let Some(id) = self.ready.pop_front() {
             let host = &mut self.hosts[id.0 as usize];
             let (pace, can_start) = (host.pace, host.can_start());
-            let cap = self.lanes_per_server.max(pace.concurrency);
-            let lanes = pace.server.and_then(|server| self.servers.get_mut(&server));
+            let cap = self.slots_per_server.max(pace.concurrency);
+            let slots = pace.server.and_then(|server| self.servers.get_mut(&server));
             if !can_start {
                 host.scheduled = false;
                 self.update(id);
             } else if pace.due() > now {
                 self.timers.push(Reverse((pace.due(), id)));
-            } else if let Some(lanes) = lanes.filter(|lanes| lanes.in_use >= cap) {
-                lanes.waiting.push_back(id);
+            } else if let Some(slots) = slots.filter(|slots| slots.in_use >= cap) {
+                slots.waiting.push_back(id);
             } else {
                 host.scheduled = false;
                 return Some(id);
@@ -171,12 +171,15 @@ impl<Site, Urgent, Task> Frontier<Site, Urgent, Task> {
 
     /// Counts a request to a host that [`Self::next`] gave. With a delay, the host's next request
     /// waits for [`Self::seen`].
-    pub fn start(&mut self, id: HostId) -> Lane {
+    pub fn start(&mut self, id: HostId) -> ConnectionSlot {
         let host = &mut self.hosts[id.0 as usize];
         let server = host.pace.server.unwrap_or_default();
         host.in_flight += 1;
         host.unseen = !host.pace.delay.is_zero();
-        Lane { server, index: self.servers.entry(server).or_default().take(host.last_lane) }
+        ConnectionSlot {
+            server,
+            index: self.servers.entry(server).or_default().take(host.last_slot),
+        }
     }
 
     /// Starts the delay: by `at`, the server had seen the host's latest request.
@@ -186,23 +189,23 @@ impl<Site, Urgent, Task> Frontier<Site, Urgent, Task> {
         host.pace.last_seen = host.pace.last_seen.max(Some(at));
     }
 
-    pub fn finish(&mut self, id: HostId, lane: Lane) {
+    pub fn finish(&mut self, id: HostId, slot: ConnectionSlot) {
         self[id].in_flight -= 1;
-        self[id].last_lane = lane.index;
-        let Some(lanes) = self.servers.get_mut(&lane.server) else { return };
-        lanes.give_back(lane.index);
+        self[id].last_slot = slot.index;
+        let Some(slots) = self.servers.get_mut(&slot.server) else { return };
+        slots.give_back(slot.index);
         let host = &mut self.hosts[id.0 as usize];
         host.finished = host.finished.wrapping_add(1);
         let goes_on = host.pace.delay.is_zero() && !host.finished.is_multiple_of(TURN);
-        if goes_on && lanes.waiting.is_empty() && !host.scheduled && host.can_start() {
+        if goes_on && slots.waiting.is_empty() && !host.scheduled && host.can_start() {
             host.scheduled = true;
             self.ready.push_front(id);
         }
-        // A woken host may not need the lane after all, so the last lane back wakes everyone.
-        let woken = if lanes.in_use == 0 { usize::MAX } else { 1 };
-        self.ready.extend(lanes.waiting.drain(..woken.min(lanes.waiting.len())));
-        if lanes.in_use == 0 {
-            self.servers.remove(&lane.server);
+        // A woken host may not need the slot after all, so the last slot back wakes everyone.
+        let woken = if slots.in_use == 0 { usize::MAX } else { 1 };
+        self.ready.extend(slots.waiting.drain(..woken.min(slots.waiting.len())));
+        if slots.in_use == 0 {
+            self.servers.remove(&slot.server);
         }
     }
 }
@@ -239,12 +242,15 @@ mod tests {
         (frontier, ids)
     }
 
-    fn start(frontier: &mut Frontier<(), (), ()>, now: Duration) -> Option<(HostId, Lane)> {
+    fn start(
+        frontier: &mut Frontier<(), (), ()>,
+        now: Duration,
+    ) -> Option<(HostId, ConnectionSlot)> {
         let id = frontier.next(now)?;
         frontier.take(id).unwrap().unwrap();
-        let lane = frontier.start(id);
+        let slot = frontier.start(id);
         frontier.update(id);
-        Some((id, lane))
+        Some((id, slot))
     }
 
     #[test]
@@ -264,12 +270,12 @@ mod tests {
     fn hosts_on_one_server_share_its_lanes_in_turn() {
         let (mut frontier, ids) =
             frontier_with(&[Pace { concurrency: 1, server: Some(7), ..Pace::default() }; 3], 9);
-        let (first, lane) = start(&mut frontier, SECOND).unwrap();
-        assert_ne!(start(&mut frontier, SECOND).unwrap().1, lane);
+        let (first, slot) = start(&mut frontier, SECOND).unwrap();
+        assert_ne!(start(&mut frontier, SECOND).unwrap().1, slot);
         assert_eq!(start(&mut frontier, SECOND), None);
-        frontier.finish(first, lane);
+        frontier.finish(first, slot);
         frontier.update(first);
-        assert_eq!(start(&mut frontier, SECOND), Some((ids[2], lane)));
+        assert_eq!(start(&mut frontier, SECOND), Some((ids[2], slot)));
         assert_eq!(start(&mut frontier, SECOND), None);
     }
 
@@ -278,8 +284,8 @@ mod tests {
         let pace = Pace { concurrency: 1, ..Pace::default() };
         let (mut frontier, ids) = frontier_with(&[pace], 1);
         assert!(!frontier.has_room());
-        while let Some((id, lane)) = start(&mut frontier, SECOND) {
-            frontier.finish(id, lane);
+        while let Some((id, slot)) = start(&mut frontier, SECOND) {
+            frontier.finish(id, slot);
             frontier.update(id);
         }
         assert!(frontier.has_room() && frontier.is_drained());
@@ -294,8 +300,8 @@ mod tests {
         let (mut frontier, ids) = frontier_with(&[pace; 2], 9);
         (2..40).for_each(|number| frontier.push(ids[0], number).unwrap());
         let mut order = Vec::new();
-        while let Some((id, lane)) = start(&mut frontier, SECOND) {
-            frontier.finish(id, lane);
+        while let Some((id, slot)) = start(&mut frontier, SECOND) {
+            frontier.finish(id, slot);
             frontier.update(id);
             order.push(id);
         }

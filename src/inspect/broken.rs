@@ -6,13 +6,13 @@ use std::path::Path;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-use super::linkers::Linkers;
+use super::backlinks::Backlinks;
 use super::listing::cause;
 use super::urls::Urls;
 use super::{Error, StoredCrawl, explain};
 use crate::link::Via;
 use crate::sets::Sorter;
-use crate::store::{Note, Slot};
+use crate::store::{Note, UrlStatus};
 
 /// What does not count as broken.
 #[derive(Clone, Debug, Default)]
@@ -71,7 +71,8 @@ impl StoredCrawl {
     ) -> Result<u64, Error> {
         let share = self.working_memory() / 4;
         let mut findings = Sorter::new(share, temp_dir);
-        let mut linkers = self.has_saved_links().then(|| Linkers::new(self, 3 * share, temp_dir));
+        let mut backlinks =
+            self.has_saved_links().then(|| Backlinks::new(self, 3 * share, temp_dir));
         let mut excused = 0;
         for part in &self.parts {
             let mut urls = Urls::open(part)?;
@@ -98,11 +99,11 @@ impl StoredCrawl {
                     let (page, via) = first_referrer(&mut urls, offset, redirects)?;
                     findings.push([&url, REFERRER, &page, &via].join("\0").as_bytes())?;
                 }
-                linkers.as_mut().map_or(Ok(()), |linkers| linkers.want(slot.key, &url))?;
+                backlinks.as_mut().map_or(Ok(()), |backlinks| backlinks.want(slot.key, &url))?;
             }
         }
-        if let Some(linkers) = linkers {
-            linkers.for_each(|url, page, via| {
+        if let Some(backlinks) = backlinks {
+            backlinks.for_each(|url, page, via| {
                 Ok(findings.push([url, REFERRER, page, via].join("\0").as_bytes())?)
             })?;
         }
@@ -111,7 +112,7 @@ impl StoredCrawl {
 }
 
 impl Fault {
-    fn of(slot: Slot, note: Note<'_>) -> Self {
+    fn of(slot: UrlStatus, note: Note<'_>) -> Self {
         let (error, message) = cause(slot.state, note).unzip();
         Self {
             status: (slot.status > 0).then_some(slot.status),

@@ -18,7 +18,7 @@ use crate::visited::{VisitedOptions, VisitedSet};
 
 /// What one of the crawls knows of an identity.
 #[derive(Serialize, Deserialize)]
-enum Sighting<'a> {
+enum DiffInput<'a> {
     /// With its place in the order of fetching.
     Old(u64, #[serde(borrow)] Version<'a>),
     New(Version<'a>),
@@ -59,17 +59,17 @@ impl StoredCrawl {
             differences: Sorter::new(share, temp_dir),
             unchanged: 0,
         };
-        let mut sightings = Partitioned::new(5 * share, temp_dir);
+        let mut inputs = Partitioned::new(5 * share, temp_dir);
         let (mut key, mut value) = (Vec::new(), Vec::new());
-        let mut push = |url: &str, sighting: &Sighting<'_>| {
+        let mut push = |url: &str, input: &DiffInput<'_>| {
             comparison.identity.write_stored(Parts::of(url), &mut key);
             value.clear();
-            encode(sighting, &mut value);
-            Ok(sightings.push(&key, &value)?)
+            encode(input, &mut value);
+            Ok(inputs.push(&key, &value)?)
         };
-        self.old_sightings(&mut push)?;
-        newer.new_sightings(&mut push)?;
-        sightings.for_each_group(|identity, values| comparison.compare(identity, values))?;
+        self.old_inputs(&mut push)?;
+        newer.new_inputs(&mut push)?;
+        inputs.for_each_group(|identity, values| comparison.compare(identity, values))?;
         let (differences, unchanged) = comparison.finish(self.blind_spot(newer))?;
         differences.for_each(|record| {
             let json = &record[memchr::memrchr(0, record).map_or(0, |nul| nul + 1)..];
@@ -78,38 +78,38 @@ impl StoredCrawl {
         Ok(unchanged)
     }
 
-    fn old_sightings(
+    fn old_inputs(
         &self,
-        push: &mut impl FnMut(&str, &Sighting<'_>) -> Result<(), Error>,
+        push: &mut impl FnMut(&str, &DiffInput<'_>) -> Result<(), Error>,
     ) -> Result<(), Error> {
         let mut place = 0;
         self.for_each_record(|line| {
             place += 1;
             let version: Version<'_> = line.parse()?;
-            push(&version.url.clone(), &Sighting::Old(place, version))
+            push(&version.url.clone(), &DiffInput::Old(place, version))
         })
     }
 
-    fn new_sightings(
+    fn new_inputs(
         &self,
-        push: &mut impl FnMut(&str, &Sighting<'_>) -> Result<(), Error>,
+        push: &mut impl FnMut(&str, &DiffInput<'_>) -> Result<(), Error>,
     ) -> Result<(), Error> {
         self.for_each_record(|line| {
             let version = Version { referrer: None, ..line.parse()? };
-            push(&version.url.clone(), &Sighting::New(version))
+            push(&version.url.clone(), &DiffInput::New(version))
         })?;
         for part in &self.parts {
             let mut urls = Urls::open(part)?;
             for number in 0..urls.count {
                 let slot = urls.slot(number)?;
-                let sighting = match slot.state {
-                    State::Fetched(Role::Check) => Sighting::Unread,
+                let input = match slot.state {
+                    State::Fetched(Role::Check) => DiffInput::Unread,
                     State::Fetched(_) | State::Failed(_) => continue,
                     state => {
-                        Sighting::Unfetched(cause(state, Note::None).map_or("queued", |c| c.0))
+                        DiffInput::Unfetched(cause(state, Note::None).map_or("queued", |c| c.0))
                     }
                 };
-                push(urls.register.entry(slot)?.url, &sighting)?;
+                push(urls.register.entry(slot)?.url, &input)?;
             }
         }
         Ok(())
@@ -132,15 +132,15 @@ impl Comparison {
     fn compare(
         &mut self,
         identity: &[u8],
-        sightings: &mut dyn Iterator<Item = &[u8]>,
+        inputs: &mut dyn Iterator<Item = &[u8]>,
     ) -> Result<(), Error> {
         let (mut old, mut new, mut unfetched, mut is_unread) = (None, None, None, false);
-        for sighting in sightings {
-            match decode(sighting)? {
-                Sighting::Old(place, version) => _ = old.get_or_insert((place, version)),
-                Sighting::New(version) => _ = new.get_or_insert(version),
-                Sighting::Unfetched(reason) => unfetched = Some(reason),
-                Sighting::Unread => is_unread = true,
+        for input in inputs {
+            match decode(input)? {
+                DiffInput::Old(place, version) => _ = old.get_or_insert((place, version)),
+                DiffInput::New(version) => _ = new.get_or_insert(version),
+                DiffInput::Unfetched(reason) => unfetched = Some(reason),
+                DiffInput::Unread => is_unread = true,
             }
         }
         let Some((place, old)) = old else {
@@ -171,7 +171,7 @@ impl Comparison {
     fn finish(mut self, blind_spot: Option<&str>) -> Result<(Sorter, u64), Error> {
         self.missing.for_each(|record| {
             let old: Version<'_> = decode(&record[size_of::<[u64; 2]>()..])?;
-            let doubt = match (blind_spot, &old.referrer) {
+            let uncertainty = match (blind_spot, &old.referrer) {
                 (Some(reason), _) => Some(reason),
                 (None, None) => Some("not_a_seed"),
                 (None, Some(referrer)) => {
@@ -179,13 +179,13 @@ impl Comparison {
                     is_unread.then_some("referrer_unread")
                 }
             };
-            if doubt.is_some() {
+            if uncertainty.is_some() {
                 self.unread.insert(identity_of(&self.identity, &old.url))?;
             }
-            let change = if doubt.is_some() { Change::Unchecked } else { Change::Gone };
+            let change = if uncertainty.is_some() { Change::Unchecked } else { Change::Gone };
             note(
                 &mut self.differences,
-                &Difference::missed(old, change, doubt.unwrap_or("unlinked")),
+                &Difference::missed(old, change, uncertainty.unwrap_or("unlinked")),
             )
         })?;
         Ok((self.differences, self.unchanged))

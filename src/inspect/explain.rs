@@ -9,9 +9,9 @@ use super::{Answer, StoredCrawl};
 use crate::crawl::{Stats, Status};
 use crate::layout::Limits;
 use crate::link::{Parts, Reason, Role};
-use crate::store::{Entry, Note, Slot, State};
+use crate::store::{Note, State, UrlEntry, UrlStatus};
 
-pub fn seen(crawl: &StoredCrawl, slot: Slot, entry: Entry<'_>) -> (String, String) {
+pub fn seen(crawl: &StoredCrawl, slot: UrlStatus, entry: UrlEntry<'_>) -> (String, String) {
     let answered = || format!("the server answered {}", status_line(slot.status));
     let (code, message) = match (slot.state, cause(slot.state, entry.note)) {
         (State::Skipped(reason), _) => (reason.code(), skipped(crawl.limits(), reason, entry)),
@@ -38,7 +38,7 @@ pub fn status_line(status: u16) -> String {
     words.map_or_else(|| status.to_string(), |words| format!("{status} {words}"))
 }
 
-fn skipped(limits: &Limits, reason: Reason, entry: Entry<'_>) -> String {
+fn skipped(limits: &Limits, reason: Reason, entry: UrlEntry<'_>) -> String {
     let (words, setting) = (reason.describe(), reason.setting());
     let rule = if let Note::Rule(rule) = entry.note { rule } else { "" };
     let value = match reason {

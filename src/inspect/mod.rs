@@ -3,11 +3,11 @@
 //! Everything here only reads, takes no lock and stays within the crawl's memory limit, so it works
 //! beside the running crawl. Answers are as of the latest checkpoint, or a later one.
 
+mod backlinks;
 mod broken;
 mod diff;
 mod error;
 mod explain;
-mod linkers;
 mod listing;
 mod overview;
 mod part;

@@ -10,7 +10,7 @@ use crate::layout::{CrawlDir, Manifest};
 use crate::link::{Role, Via, Vias};
 use crate::output::{Page, PageFiles, PageWriter};
 use crate::store::{
-    Access, Entry, Manifests, Note, Position, Register, Slot, State, Unsynced, create_dir,
+    Access, Manifests, Note, Position, State, Unsynced, UrlEntry, UrlStatus, UrlTable, create_dir,
 };
 use crate::visited::{Fingerprint, MIN_MEMORY, VisitedMap, VisitedOptions};
 
@@ -19,7 +19,7 @@ fn store(dir: &Path, hash_seed: u64, pages: &[(&str, Option<&str>)]) {
     let dir = CrawlDir::named(dir);
     let (state, mut manifest) = (dir.state(), Manifest { hash_seed, ..Manifest::default() });
     create_dir(&state).unwrap();
-    let mut register = Register::open(&state, manifest.register, Access::Write).unwrap();
+    let mut register = UrlTable::open(&state, manifest.register, Access::Write).unwrap();
     let mut records =
         PageWriter::open(PageFiles::new(dir.root(), false), Position::default(), 0).unwrap();
     let options = VisitedOptions::default();
@@ -28,7 +28,7 @@ fn store(dir: &Path, hash_seed: u64, pages: &[(&str, Option<&str>)]) {
     for (number, &(url, referrer)) in (0..).zip(pages) {
         let fingerprint = Fingerprint::of(hash_seed, url.as_bytes());
         let key = fingerprint.to_bytes();
-        let slot = Slot {
+        let slot = UrlStatus {
             key,
             entry: 0,
             state: State::Fetched(Role::Page),
@@ -39,7 +39,8 @@ fn store(dir: &Path, hash_seed: u64, pages: &[(&str, Option<&str>)]) {
         visited.lookup(&[fingerprint], &mut Vec::new()).unwrap();
         visited.insert(fingerprint, Known::new(number, slot).0);
         let referrer = referrer.map(|url| register.add_referrer(url).unwrap());
-        let entry = Entry { url, via: Via::Link, depth: 0, referrer, chain: &[], note: Note::None };
+        let entry =
+            UrlEntry { url, via: Via::Link, depth: 0, referrer, chain: &[], note: Note::None };
         register.enter(number, slot, entry).unwrap();
         let page = Page { url: url.into(), elapsed_ms: Some(number), ..Page::default() };
         records.write_page(&page).unwrap();

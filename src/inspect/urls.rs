@@ -8,7 +8,7 @@ use super::UrlState;
 use super::part::Part;
 use crate::crawl::{Error, Known, MIN_MEMORY_LIMIT};
 use crate::layout::Manifest;
-use crate::store::{self, Access, Key, Register, Slot};
+use crate::store::{self, Access, FingerprintBytes, UrlStatus, UrlTable};
 use crate::visited::{Fingerprint, Runs};
 
 /// Looking a key up in the spilled runs costs about as much as scanning this many slots.
@@ -17,7 +17,7 @@ const SLOTS_PER_LOOKUP: u64 = 256;
 pub struct Urls<'a> {
     part: &'a Part,
     /// Read slots through [`Self::slot`].
-    pub register: Register,
+    pub register: UrlTable,
     /// The URLs at the part's checkpoint.
     pub count: u64,
 }
@@ -29,7 +29,7 @@ impl<'a> Urls<'a> {
     }
 
     /// A URL's slot at the part's checkpoint or a later one. Its entry can be read.
-    pub fn slot(&mut self, number: u64) -> Result<Slot, Error> {
+    pub fn slot(&mut self, number: u64) -> Result<UrlStatus, Error> {
         let slot = self.register.slot(number)?;
         if slot.entry >= self.register.journal().len() {
             // The crawl writes a slot only after the manifest that covers its entry.
@@ -47,7 +47,7 @@ impl<'a> Urls<'a> {
         &mut self,
         state: Option<UrlState>,
         numbers: &mut Range<u64>,
-    ) -> Result<Option<Slot>, Error> {
+    ) -> Result<Option<UrlStatus>, Error> {
         for number in numbers {
             let slot = self.slot(number)?;
             if state.is_none_or(|state| state == UrlState::of(slot.state)) {
@@ -58,8 +58,9 @@ impl<'a> Urls<'a> {
     }
 
     /// The slots of those of `keys` that this part has.
-    pub fn find(&mut self, keys: &[Key]) -> Result<Vec<Slot>, Error> {
-        let mut numbers: HashMap<Key, Option<u64>> = keys.iter().map(|&key| (key, None)).collect();
+    pub fn find(&mut self, keys: &[FingerprintBytes]) -> Result<Vec<UrlStatus>, Error> {
+        let mut numbers: HashMap<FingerprintBytes, Option<u64>> =
+            keys.iter().map(|&key| (key, None)).collect();
         let (manifest, mut unscanned) = (&self.part.manifest, 0);
         // A running crawl may have merged these runs away. The slots hold every key too.
         if keys.len() as u64 * SLOTS_PER_LOOKUP < manifest.visited.spilled()
@@ -81,15 +82,15 @@ impl<'a> Urls<'a> {
     }
 }
 
-fn open_register(part: &Part, manifest: &Manifest) -> Result<Register, Error> {
+fn open_register(part: &Part, manifest: &Manifest) -> Result<UrlTable, Error> {
     // Slots that the ledger file lacks are replayed into memory. They are few, unless the crawl
     // was stopped while it rebuilt that file.
     let replayed = manifest.stats.urls.seen.saturating_sub(manifest.register.ledger_urls);
     let room = crate::memory::within_cgroup(manifest.limits.memory_limit).max(MIN_MEMORY_LIMIT) / 4;
-    if replayed * size_of::<Slot>() as u64 > room {
+    if replayed * size_of::<UrlStatus>() as u64 > room {
         return Err(
             store::Error::DerivedDamaged { path: part.dir.state().shown().join("ledger") }.into()
         );
     }
-    Ok(Register::open(&part.dir.state(), manifest.register, Access::Read)?)
+    Ok(UrlTable::open(&part.dir.state(), manifest.register, Access::Read)?)
 }

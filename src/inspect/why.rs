@@ -8,7 +8,7 @@ use super::urls::Urls;
 use super::{StoredCrawl, UrlState, explain};
 use crate::crawl::Error;
 use crate::link::Identity;
-use crate::store::{Key, Slot};
+use crate::store::{FingerprintBytes, UrlStatus};
 use crate::visited::Fingerprint;
 
 /// What became of one URL: a line of `why --json`.
@@ -64,7 +64,7 @@ impl StoredCrawl {
             identity.write(url, &mut buffer);
             Fingerprint::of(self.manifest().hash_seed, &buffer).to_bytes()
         };
-        let keys: Vec<Key> = wanted.iter().map(key).collect();
+        let keys: Vec<FingerprintBytes> = wanted.iter().map(key).collect();
         let (mut found, mut missing) = (HashMap::default(), keys.clone());
         for part in &self.parts {
             if missing.is_empty() {
@@ -79,7 +79,7 @@ impl StoredCrawl {
         Ok(keys.iter().map(|key| found.get(key).cloned()).collect())
     }
 
-    fn answer(&self, urls: &mut Urls<'_>, slot: Slot) -> Result<Answer, Error> {
+    fn answer(&self, urls: &mut Urls<'_>, slot: UrlStatus) -> Result<Answer, Error> {
         let entry = urls.register.entry(slot)?;
         let (reason, message) = explain::seen(self, slot, entry);
         let (url, mut next) = (entry.url.to_owned(), entry.referrer);

@@ -10,7 +10,7 @@ use super::dir::CrawlDir;
 use crate::crawl::{Error, Options, Stats};
 use crate::link::StayIn;
 use crate::output::{Content, Field, OutputMark};
-use crate::store::{self, Manifests, RegisterMark};
+use crate::store::{self, Manifests, TableMark};
 use crate::visited::Snapshot;
 
 /// Settings that what is already stored depends on, under their configuration keys.
@@ -153,7 +153,7 @@ pub struct Manifest {
     /// The latest run ended with this manifest, so no file has an uncommitted tail.
     #[serde(default)]
     pub is_closed: bool,
-    pub register: RegisterMark,
+    pub register: TableMark,
     pub visited: Snapshot,
     pub outputs: OutputMark,
     pub seeds_bytes: u64,
@@ -208,7 +208,7 @@ impl Manifest {
 
     /// Disowns the ledger and the visited set, so that opening the crawl rebuilds them.
     pub fn forget_derived(&mut self) {
-        self.register = self.register.without_ledger();
+        self.register = self.register.without_states();
         self.visited = Snapshot::default();
     }
 }

@@ -5,7 +5,7 @@
 use super::dir::CrawlDir;
 use super::manifest::{BodyLimits, Manifest, Rewrite};
 use crate::output::PageFiles;
-use crate::store::{Access, Error, Register, State, Unsynced};
+use crate::store::{Access, Error, State, Unsynced, UrlTable};
 
 /// Format 1 has no hash of the records' end, so their number must show that it has not moved.
 pub fn check_format_1_records(pages: &PageFiles, manifest: &Manifest) -> Result<(), Error> {
@@ -36,7 +36,7 @@ pub fn from_format_1(dir: &CrawlDir, manifest: &mut Manifest) -> Result<(), Erro
     // Format 1 does not say which queued URLs have a record. Naming them all is harmless, since
     // superseded records are taken out before anything is fetched.
     manifest.forget_derived();
-    let mut register = Register::open(&dir.state(), manifest.register, Access::Write)?;
+    let mut register = UrlTable::open(&dir.state(), manifest.register, Access::Write)?;
     manifest.superseded_from = Some(register.journal().len());
     for number in 0..register.len() {
         let slot = register.slot(number)?;
@@ -45,7 +45,7 @@ pub fn from_format_1(dir: &CrawlDir, manifest: &mut Manifest) -> Result<(), Erro
         }
     }
     let mut unsynced = Unsynced::default();
-    manifest.register = register.mark(&mut unsynced)?.without_ledger();
+    manifest.register = register.mark(&mut unsynced)?.without_states();
     manifest.rewrite = Rewrite::None;
     unsynced.sync()
 }

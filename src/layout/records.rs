@@ -9,7 +9,9 @@ use super::manifest::{Manifest, Rewrite};
 use crate::crawl::Error;
 use crate::link::{Identity, Parts};
 use crate::output::PageFiles;
-use crate::store::{Access, Key, Log, LogReader, OnPath, Record, remove_if_present, sync_path};
+use crate::store::{
+    Access, FingerprintBytes, Log, LogReader, OnPath, Record, remove_if_present, sync_path,
+};
 use crate::visited::{Fingerprint, VisitedMap};
 
 /// The page files that `manifest` describes.
@@ -77,7 +79,7 @@ pub fn for_each_current_record<E: From<Error> + From<crate::store::Error>>(
 struct Multiset(VisitedMap);
 
 impl Multiset {
-    fn add(&mut self, key: Key) -> Result<(), Error> {
+    fn add(&mut self, key: FingerprintBytes) -> Result<(), Error> {
         let mut copy = 0;
         while !self.insert(Fingerprint::of(2 * copy, &key))? {
             copy += 1;
@@ -86,7 +88,7 @@ impl Multiset {
     }
 
     /// Returns whether a copy was left to remove.
-    fn remove(&mut self, key: Key) -> Result<bool, Error> {
+    fn remove(&mut self, key: FingerprintBytes) -> Result<bool, Error> {
         let mut copy = 0;
         while self.0.get(Fingerprint::of(2 * copy, &key))?.is_some() {
             if self.insert(Fingerprint::of(2 * copy + 1, &key))? {

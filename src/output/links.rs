@@ -1,5 +1,5 @@
 use crate::disk::PinnedPath;
-use crate::store::{Access, Error, Key, Log, LogReader, Unsynced};
+use crate::store::{Access, Error, FingerprintBytes, Log, LogReader, Unsynced};
 
 /// Every link of every page, for `save_links`.
 #[derive(Debug)]
@@ -13,7 +13,7 @@ impl LinkLog {
     }
 
     /// Notes that the page whose journal entry is at `source` links to `targets`.
-    pub fn append(&mut self, source: u64, targets: &[Key]) -> Result<(), Error> {
+    pub fn append(&mut self, source: u64, targets: &[FingerprintBytes]) -> Result<(), Error> {
         let written = self.log.append(|out| {
             out.extend(source.to_le_bytes());
             out.extend(targets.as_flattened());
@@ -24,7 +24,7 @@ impl LinkLog {
     /// Calls `take` with what each [`Self::append`] was given.
     pub fn for_each<E: From<Error>>(
         &self,
-        mut take: impl FnMut(u64, &[Key]) -> Result<(), E>,
+        mut take: impl FnMut(u64, &[FingerprintBytes]) -> Result<(), E>,
     ) -> Result<(), E> {
         let mut records = LogReader::sequential(0);
         while let Some((offset, record)) = records.next(&self.log)? {

@@ -33,21 +33,21 @@ impl CssScanner {
     }
 
     pub fn push(&mut self, chunk: &[u8], sink: &mut impl FnMut(LinkKind, &str)) {
-        self.input.push(chunk, false, &mut Reading(&mut self.sheet, sink));
+        self.input.push(chunk, false, &mut Scanning(&mut self.sheet, sink));
     }
 
     /// Reports the last links. Those of a short sheet may all come from here.
     pub fn finish(mut self, sink: &mut impl FnMut(LinkKind, &str)) {
-        self.input.push(&[], true, &mut Reading(&mut self.sheet, sink));
+        self.input.push(&[], true, &mut Scanning(&mut self.sheet, sink));
         let Sheet { urls, links, .. } = &mut self.sheet;
         urls.finish(&mut |url| links.report_utf8_first(Syntax::CssUrl, url, sink));
         links.finish(sink);
     }
 }
 
-struct Reading<'a>(&'a mut Sheet, Sink<'a>);
+struct Scanning<'a>(&'a mut Sheet, Sink<'a>);
 
-impl Reader for Reading<'_> {
+impl Reader for Scanning<'_> {
     fn declared(&mut self, head: &[u8]) -> Option<&'static Encoding> {
         self.0.header_encoding.or_else(|| charset::in_charset_rule(head))
     }

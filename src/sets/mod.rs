@@ -2,7 +2,7 @@
 //!
 //! `scan` reads the inputs on every core and cuts them into keys. Integers and IPv4 addresses go
 //! to `numbers`, which marks them in a bitmap and partitions by range what the bitmap does not
-//! cover. Other keys go to `tallies`, which partitions them by hash. `results` puts what is kept in
+//! cover. Other keys go to `key_counter`, which partitions them by hash. `results` puts what is kept in
 //! order, with a [`Sorter`] where that takes more than memory holds.
 //!
 //! ```
@@ -18,12 +18,13 @@
 
 mod bitmap;
 mod error;
+mod key_counter;
 mod keys;
+mod number_partition;
 mod numbers;
 mod operation;
 mod options;
 mod partitioned;
-mod pile;
 mod printer;
 mod results;
 mod run;
@@ -33,7 +34,6 @@ mod shard;
 mod sorter;
 mod spill;
 mod table;
-mod tallies;
 mod threads;
 mod window;
 

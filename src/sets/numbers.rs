@@ -4,7 +4,7 @@
 //! where they lie, and a bitmap is laid over that range. Numbers outside it go to the disk.
 
 use super::bitmap::Bitmap;
-use super::pile::{BLOCK_BYTES, Pile};
+use super::number_partition::{BLOCK_BYTES, NumberPartition};
 use super::select::{Select, Side};
 use super::spill::SpillFile;
 use super::{Error, Options, Progress};
@@ -26,13 +26,14 @@ pub(super) struct Numbers<'a> {
 
 #[expect(clippy::large_enum_variant, reason = "there is one")]
 enum Stage<'a> {
-    Listing(Pile<'a>),
+    Listing(NumberPartition<'a>),
     Marking(Bitmap, Outliers<'a>),
 }
 
 impl<'a> Numbers<'a> {
     pub fn new(options: &'a Options, progress: &'a Progress, select: Select, memory: u64) -> Self {
-        let list = Pile::new(progress, &SpillFile::new(&options.temp_dir), list_bytes(memory));
+        let list =
+            NumberPartition::new(progress, &SpillFile::new(&options.temp_dir), list_bytes(memory));
         Self { options, progress, select, memory, stage: Stage::Listing(list) }
     }
 
@@ -60,9 +61,11 @@ impl<'a> Numbers<'a> {
         let span = (bits / Bitmap::bits_a_number(self.select)).clamp(1, MAX_BITMAP_NUMBERS) - 1;
         let (first, span) = busiest_range(list.buffered(Side::First), span).unwrap_or((0, 0));
         let file = SpillFile::new(&self.options.temp_dir);
-        let pile = || Pile::new(self.progress, &file, BLOCK_BYTES.min(self.memory / 64));
+        let number_partition =
+            || NumberPartition::new(self.progress, &file, BLOCK_BYTES.min(self.memory / 64));
         let recent = vec![None; RECENT_SLOTS];
-        let outliers = Outliers { first, below: pile(), above: pile(), recent };
+        let outliers =
+            Outliers { first, below: number_partition(), above: number_partition(), recent };
         let marking = Stage::Marking(Bitmap::new(self.select, first, span), outliers);
         if let Stage::Listing(list) = std::mem::replace(&mut self.stage, marking) {
             self.add(Side::First, list.buffered(Side::First))?;
@@ -108,8 +111,8 @@ fn busiest_range(listed: &[u64], span: u64) -> Option<(u64, u64)> {
 struct Outliers<'a> {
     /// The bitmap's first number.
     first: u64,
-    below: Pile<'a>,
-    above: Pile<'a>,
+    below: NumberPartition<'a>,
+    above: NumberPartition<'a>,
     /// Recent numbers, and whether each came twice. A third time changes no answer, so a number
     /// that is repeated without end does not fill the disk.
     recent: Vec<Option<(u64, Side, bool)>>,

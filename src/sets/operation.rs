@@ -5,13 +5,13 @@ use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
+use super::key_counter::KeyCounter;
 use super::keys::{Key, Parser};
 use super::numbers::Numbers;
 use super::printer::{Output, Printer};
 use super::results::{self, Listing};
 use super::scan::{Flow, Scan};
 use super::select::{Select, Side};
-use super::tallies::Tallies;
 use super::threads::{lock, unlock};
 use super::{Error, Input, Keys, Options, Progress};
 
@@ -65,30 +65,30 @@ pub fn run(
         _ => 0,
     };
     let numbers = Mutex::new(Numbers::new(options, progress, listing.select, for_numbers));
-    let mut tallies = Tallies::new(options, progress, options.memory - for_numbers);
-    let read = |side, inputs, tallies: &Tallies| {
+    let mut key_counter = KeyCounter::new(options, progress, options.memory - for_numbers);
+    let read = |side, inputs, key_counter: &KeyCounter| {
         Scan { options, progress, numbers_apart }.run(inputs, &|batch| {
             let added = lock(&numbers).add(side, &batch.numbers);
-            match added.and_then(|()| tallies.add_batch(side, batch)) {
+            match added.and_then(|()| key_counter.add_batch(side, batch)) {
                 Ok(()) => Flow::Continue(()),
                 failed => Flow::Break(failed),
             }
         })
     };
     if second.is_some() {
-        tallies.expect_second();
+        key_counter.expect_second();
     }
-    read(Side::First, first, &tallies)?;
+    read(Side::First, first, &key_counter)?;
     if let Some(second) = second {
-        tallies.start_second()?;
-        read(Side::Second, vec![second], &tallies)?;
+        key_counter.start_second()?;
+        read(Side::Second, vec![second], &key_counter)?;
     }
 
     let output = Output { options, progress, out: Mutex::new(out) };
     let mut printer = Printer::new(&output);
     unlock(numbers).for_each(&mut |number| printer.number(number))?;
     printer.flush()?;
-    results::print(tallies.into_partitions()?, listing, &output)
+    results::print(key_counter.into_partitions()?, listing, &output)
 }
 
 /// Whether each of `keys` occurs in `input`. Reading stops once all have been found.

@@ -3,10 +3,10 @@
 use std::collections::BinaryHeap;
 use std::sync::Mutex;
 
+use super::key_counter::{CountMerger, Partition};
 use super::printer::{Output, Printer};
 use super::select::Select;
 use super::table::Record;
-use super::tallies::{Partition, Summer};
 use super::threads::{lock, on_threads};
 use super::{Error, Options, Sorter};
 
@@ -39,7 +39,7 @@ pub(super) fn print(
     let memory = options.thread_memory() / if sorts { 2 } else { 1 };
     let waiting = Mutex::new(partitions.into_iter());
     let work = || {
-        let mut summer = Summer::new(options, output.progress, memory);
+        let mut merger = CountMerger::new(options, output.progress, memory);
         let mut ranking = sorts.then(|| Ranking::new(options, listing, memory));
         let mut printer = Printer::new(output);
         let mut take = |record: Record| match &mut ranking {
@@ -49,7 +49,7 @@ pub(super) fn print(
         };
         let next = || lock(&waiting).next();
         while let Some(partition) = next() {
-            summer.sum(partition, &mut take)?;
+            merger.sum(partition, &mut take)?;
         }
         printer.flush()?;
         ranking.map(Ranking::into_sorter).transpose()

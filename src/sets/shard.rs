@@ -13,7 +13,7 @@ const SPILLED_TABLE_BYTES: u64 = 128 << 10;
 
 /// What the shards of one partitioning have in common.
 #[derive(Clone, Copy)]
-pub(super) struct Rules<'a> {
+pub(super) struct ShardSettings<'a> {
     pub layout: Layout,
     pub seed: u64,
     /// For each shard.
@@ -31,7 +31,7 @@ pub(super) struct Shard {
 }
 
 impl Shard {
-    pub fn new(rules: &Rules, chain: Chain) -> Self {
+    pub fn new(rules: &ShardSettings, chain: Chain) -> Self {
         Self { table: Table::new(rules.layout, rules.memory), chain, filter: None }
     }
 
@@ -39,7 +39,7 @@ impl Shard {
         self.chain.bytes() > 0
     }
 
-    pub fn add(&mut self, rules: &Rules, records: &[Hashed]) -> Result<(), Error> {
+    pub fn add(&mut self, rules: &ShardSettings, records: &[Hashed]) -> Result<(), Error> {
         let mut rest = self.table.add(records);
         while let Some(Hashed(_, record)) = rest.first() {
             let is_larger_than_table = self.table.block().is_empty();
@@ -57,7 +57,11 @@ impl Shard {
 
     /// Adds those records of the second side that may match one of the first. If the shard has
     /// spilled, all of the first side must be on disk.
-    pub fn add_second(&mut self, rules: &Rules, records: &mut [Hashed]) -> Result<(), Error> {
+    pub fn add_second(
+        &mut self,
+        rules: &ShardSettings,
+        records: &mut [Hashed],
+    ) -> Result<(), Error> {
         let Some(filter) = &self.filter else {
             self.table.add_to_known(records);
             return Ok(());
@@ -71,7 +75,7 @@ impl Shard {
         self.add(rules, &records[..kept])
     }
 
-    pub fn spill(&mut self, rules: &Rules) -> Result<(), Error> {
+    pub fn spill(&mut self, rules: &ShardSettings) -> Result<(), Error> {
         write(rules, self.table.block(), &mut self.chain, &mut self.filter)?;
         if self.table.forgets() {
             self.table.clear();
@@ -83,7 +87,7 @@ impl Shard {
 }
 
 fn write(
-    rules: &Rules,
+    rules: &ShardSettings,
     block: &[u8],
     chain: &mut Chain,
     filter: &mut Option<BloomFilter>,

@@ -6,7 +6,7 @@ use super::{Error, Manifests, OnPath, sync_path};
 use crate::disk::PinnedPath;
 
 #[derive(Debug)]
-pub(super) struct LedgerWrite {
+pub(super) struct StateTableWrite {
     pub path: PinnedPath,
     pub changes: Arc<Changes>,
 }
@@ -15,7 +15,7 @@ pub(super) struct LedgerWrite {
 #[derive(Debug, Default)]
 pub struct Unsynced {
     paths: Vec<PinnedPath>,
-    pub(super) ledger: Option<LedgerWrite>,
+    pub(super) ledger: Option<StateTableWrite>,
 }
 
 impl Unsynced {

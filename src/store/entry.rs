@@ -5,18 +5,18 @@ use crate::fetch::ErrorCode;
 use crate::link::{Discovery, Via};
 
 /// The bytes of a URL's fingerprint.
-pub type Key = [u8; 12];
+pub type FingerprintBytes = [u8; 12];
 
 /// A URL and how the crawl came to it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Entry<'a> {
+pub struct UrlEntry<'a> {
     pub url: &'a str,
     pub via: Via,
     pub depth: u32,
     /// The journal offset of the record that names the referring page.
     pub referrer: Option<u64>,
     /// The URLs that redirected to it in a row, first to last.
-    pub chain: &'a [Key],
+    pub chain: &'a [FingerprintBytes],
     pub note: Note<'a>,
 }
 
@@ -30,7 +30,7 @@ pub enum Note<'a> {
     /// Its record's error and message.
     Error(ErrorCode, &'a str),
     /// Where its record redirects to.
-    Redirect { url: &'a str, key: Key },
+    Redirect { url: &'a str, key: FingerprintBytes },
     /// Its record is of part of the body.
     Truncated,
 }
@@ -66,7 +66,7 @@ impl<'a> Note<'a> {
     }
 }
 
-impl<'a> Entry<'a> {
+impl<'a> UrlEntry<'a> {
     pub fn discovery(&self) -> Discovery {
         Discovery { via: self.via, depth: self.depth, redirects: self.chain.len() }
     }
@@ -87,7 +87,7 @@ impl<'a> Entry<'a> {
         let depth = take_number(rest, 4)? as u32;
         let referrer = take_number(rest, 6)?.checked_sub(1);
         let redirects = take_number(rest, 2)? as usize;
-        let (chain, _) = rest.split_off(..redirects * size_of::<Key>())?.as_chunks();
+        let (chain, _) = rest.split_off(..redirects * size_of::<FingerprintBytes>())?.as_chunks();
         let note = Note::take(rest, form)?;
         Some(Self { url: str::from_utf8(rest).ok()?, via, depth, referrer, chain, note })
     }
@@ -97,8 +97,8 @@ impl<'a> Entry<'a> {
 #[derive(Debug)]
 pub struct OwnedEntry(Vec<u8>);
 
-impl From<Entry<'_>> for OwnedEntry {
-    fn from(entry: Entry<'_>) -> Self {
+impl From<UrlEntry<'_>> for OwnedEntry {
+    fn from(entry: UrlEntry<'_>) -> Self {
         let mut bytes = Vec::with_capacity(entry.url.len() + 64);
         entry.encode(&mut bytes);
         Self(bytes)
@@ -106,8 +106,8 @@ impl From<Entry<'_>> for OwnedEntry {
 }
 
 impl OwnedEntry {
-    pub fn get(&self) -> Entry<'_> {
-        Entry::decode(&self.0, NoteForm::Postcard).expect("it was encoded from an entry")
+    pub fn get(&self) -> UrlEntry<'_> {
+        UrlEntry::decode(&self.0, NoteForm::Postcard).expect("it was encoded from an entry")
     }
 }
 

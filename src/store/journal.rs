@@ -1,17 +1,17 @@
 use super::entry::{NoteForm, take_number};
-use super::{Entry, Key, Slot, State};
+use super::{FingerprintBytes, State, UrlEntry, UrlStatus};
 
 /// One record of the journal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Record<'a> {
     /// A URL was admitted, or admitted again with more known of it. The slot points at this record.
-    Entry { number: u64, slot: Slot, entry: Entry<'a> },
+    Entry { number: u64, slot: UrlStatus, entry: UrlEntry<'a> },
     /// A URL's state changed.
-    Change { number: u64, slot: Slot },
+    Change { number: u64, slot: UrlStatus },
     /// A referring page that has no entry in this journal.
     Referrer { url: &'a str },
     /// The earliest page record of this URL that still counted no longer does.
-    Superseded { key: Key },
+    Superseded { key: FingerprintBytes },
 }
 
 const FORMAT_1_ENTRY: u8 = 1;
@@ -22,7 +22,7 @@ const SUPERSEDED: u8 = 5;
 
 impl<'a> Record<'a> {
     pub(super) fn encode(&self, out: &mut Vec<u8>) {
-        let mut head = |kind: u8, number: u64, slot: Slot| {
+        let mut head = |kind: u8, number: u64, slot: UrlStatus| {
             out.push(kind);
             out.extend(&number.to_le_bytes()[..5]);
             out.extend(slot.to_bare());
@@ -53,8 +53,8 @@ impl<'a> Record<'a> {
         }
         let number = take_number(&mut rest, 5)?;
         let (slot, rest) = rest.split_first_chunk()?;
-        let slot = Slot::from_bare(slot)?;
-        let entry = |form| Some(Self::Entry { number, slot, entry: Entry::decode(rest, form)? });
+        let slot = UrlStatus::from_bare(slot)?;
+        let entry = |form| Some(Self::Entry { number, slot, entry: UrlEntry::decode(rest, form)? });
         match kind {
             ENTRY => entry(NoteForm::Postcard),
             FORMAT_1_ENTRY => {

@@ -6,7 +6,7 @@ use std::{io, mem};
 
 use foldhash::HashMap;
 
-use super::{Error, OnPath, Slot};
+use super::{Error, OnPath, UrlStatus};
 use crate::disk::{Open, PinnedPath};
 
 /// Slots that the ledger file does not hold yet.
@@ -14,8 +14,8 @@ use crate::disk::{Open, PinnedPath};
 pub struct Changes {
     /// The number of the first appended slot.
     base: u64,
-    appended: Vec<Slot>,
-    replaced: HashMap<u64, Slot>,
+    appended: Vec<UrlStatus>,
+    replaced: HashMap<u64, UrlStatus>,
 }
 
 impl Changes {
@@ -27,7 +27,7 @@ impl Changes {
         self.base + self.appended.len() as u64
     }
 
-    fn get(&self, number: u64) -> Option<Slot> {
+    fn get(&self, number: u64) -> Option<UrlStatus> {
         match number.checked_sub(self.base) {
             Some(index) => self.appended.get(index as usize).copied(),
             None => self.replaced.get(&number).copied(),
@@ -44,7 +44,7 @@ impl Changes {
         while let Some(number) = numbers.next() {
             self.get(number).inspect(|slot| slot.write_checked(number, &mut run));
             if numbers.peek() != Some(&(number + 1)) || run.len() >= 64 << 10 {
-                let offset = (number + 1) * Slot::CHECKED as u64 - run.len() as u64;
+                let offset = (number + 1) * UrlStatus::CHECKED as u64 - run.len() as u64;
                 file.write_all_at(&run, offset).on("write", path)?;
                 run.clear();
             }
@@ -58,7 +58,7 @@ impl Changes {
 /// The file is changed only after the journal records behind the change have been committed, so
 /// replaying the journal's tail always mends it. Until then changes wait in memory.
 #[derive(Debug)]
-pub struct Ledger {
+pub struct StateTable {
     path: PinnedPath,
     /// Opened on the first read.
     file: Option<File>,
@@ -70,7 +70,7 @@ pub struct Ledger {
     window_start: u64,
 }
 
-impl Ledger {
+impl StateTable {
     /// A ledger whose file holds `count` slots.
     pub fn new(path: PinnedPath, count: u64) -> Self {
         let (pending, writing) = (Changes::after(count), Arc::new(Changes::after(count)));
@@ -91,7 +91,7 @@ impl Ledger {
     }
 
     /// Sets the slot of a known number, or of the next one.
-    pub fn set(&mut self, number: u64, slot: Slot) {
+    pub fn set(&mut self, number: u64, slot: UrlStatus) {
         match number.checked_sub(self.pending.base) {
             Some(_) if number == self.len() => self.pending.appended.push(slot),
             Some(index) => self.pending.appended[index as usize] = slot,
@@ -99,7 +99,7 @@ impl Ledger {
         }
     }
 
-    pub fn get(&mut self, number: u64) -> Result<Slot, Error> {
+    pub fn get(&mut self, number: u64) -> Result<UrlStatus, Error> {
         if let Some(slot) = self.pending.get(number).or_else(|| self.writing.get(number)) {
             return Ok(slot);
         }
@@ -113,19 +113,22 @@ impl Ledger {
         Err(Error::DerivedDamaged { path: self.path.shown().into() })
     }
 
-    fn in_window(&self, number: u64) -> Option<Slot> {
+    fn in_window(&self, number: u64) -> Option<UrlStatus> {
         let index = usize::try_from(number.checked_sub(self.window_start)?).ok()?;
-        Slot::from_checked(number, self.window.get(index * Slot::CHECKED..)?.get(..Slot::CHECKED)?)
+        UrlStatus::from_checked(
+            number,
+            self.window.get(index * UrlStatus::CHECKED..)?.get(..UrlStatus::CHECKED)?,
+        )
     }
 
     /// Reads from `number` on, and further ahead the longer reads stay in order.
     fn move_window(&mut self, number: u64) -> Result<(), Error> {
-        let held = (self.window.len() / Slot::CHECKED) as u64;
+        let held = (self.window.len() / UrlStatus::CHECKED) as u64;
         let in_order = number.wrapping_sub(self.window_start + held) < 16;
         let wanted = if in_order { (held * 4).clamp(16, 4096) } else { 16 };
         let slots = wanted.min(self.writing.base.saturating_sub(number));
         self.window_start = number;
-        self.window.resize(slots as usize * Slot::CHECKED, 0);
+        self.window.resize(slots as usize * UrlStatus::CHECKED, 0);
         self.read_window().or_else(|error| {
             self.window.clear();
             match error.kind() {
@@ -140,7 +143,7 @@ impl Ledger {
             Some(file) => file,
             absent => absent.insert(self.path.open(Open::Read)?),
         };
-        file.read_exact_at(&mut self.window, self.window_start * Slot::CHECKED as u64)
+        file.read_exact_at(&mut self.window, self.window_start * UrlStatus::CHECKED as u64)
     }
 
     /// Hands over the pending changes to be written. Those handed over before must be in the file.

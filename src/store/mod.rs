@@ -22,16 +22,16 @@ pub mod tail;
 
 pub use append::AppendFile;
 pub use checkpoint::{Afterwards, Checkpoint, Checkpointer, Unsynced};
-pub use entry::{Entry, Key, Note, OwnedEntry, take_number};
+pub use entry::{FingerprintBytes, Note, OwnedEntry, UrlEntry, take_number};
 pub use error::{Error, OnPath};
 pub use files::{create_dir, remove_if_present, sync_path, write_atomically};
 pub use journal::Record;
 pub use lock::Lock;
 pub use log::{Log, LogReader};
 pub use manifest::Manifests;
-pub use register::{Register, RegisterMark};
+pub use register::{TableMark, UrlTable};
 pub use rotating::{Position, Rotating, Series};
-pub use slot::{Slot, State};
+pub use slot::{State, UrlStatus};
 pub use spool::Spool;
 
 /// Whether files are opened by the one process that owns the crawl, or only looked at.

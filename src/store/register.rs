@@ -1,8 +1,10 @@
 use serde::{Deserialize, Serialize};
 
-use super::checkpoint::LedgerWrite;
-use super::ledger::Ledger;
-use super::{Access, Entry, Error, Key, Log, LogReader, Record, Slot, Unsynced};
+use super::checkpoint::StateTableWrite;
+use super::ledger::StateTable;
+use super::{
+    Access, Error, FingerprintBytes, Log, LogReader, Record, Unsynced, UrlEntry, UrlStatus,
+};
 use crate::disk::PinnedPath;
 
 /// Slots held in memory while the journal is replayed.
@@ -12,7 +14,7 @@ const LONG_REPLAY: u64 = 64 << 10;
 
 /// What a manifest says of the journal and the ledger.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct RegisterMark {
+pub struct TableMark {
     pub journal_bytes: u64,
     /// The ledger file has every change in this much of the journal.
     pub ledger_through: u64,
@@ -20,18 +22,18 @@ pub struct RegisterMark {
     pub ledger_urls: u64,
 }
 
-impl RegisterMark {
+impl TableMark {
     /// The same journal with a ledger that must be rebuilt.
-    pub fn without_ledger(self) -> Self {
+    pub fn without_states(self) -> Self {
         Self { journal_bytes: self.journal_bytes, ..Self::default() }
     }
 }
 
 /// Every URL of a crawl under a dense number: the journal, and the ledger that indexes it.
 #[derive(Debug)]
-pub struct Register {
+pub struct UrlTable {
     journal: Log,
-    ledger: Ledger,
+    ledger: StateTable,
     entries: LogReader,
     referrers: LogReader,
     /// The journal bytes and URLs that the ledger file has been given.
@@ -41,11 +43,11 @@ pub struct Register {
     replayed_urls: u64,
 }
 
-impl Register {
+impl UrlTable {
     /// Opens the files in `dir` as `mark` describes them, and replays the journal's tail.
-    pub fn open(dir: &PinnedPath, mark: RegisterMark, access: Access) -> Result<Self, Error> {
+    pub fn open(dir: &PinnedPath, mark: TableMark, access: Access) -> Result<Self, Error> {
         let journal = Log::open(dir.join("journal"), mark.journal_bytes, access)?;
-        let mut ledger = Ledger::new(dir.join("ledger"), mark.ledger_urls);
+        let mut ledger = StateTable::new(dir.join("ledger"), mark.ledger_urls);
         let mut tail = LogReader::sequential(mark.ledger_through);
         while let Some((offset, payload)) = tail.next(&journal)? {
             match Record::decode(payload) {
@@ -92,22 +94,22 @@ impl Register {
 
     /// What a reader could open now without replaying anything, if nothing has changed since
     /// [`Self::open`].
-    pub fn as_opened(&self) -> RegisterMark {
+    pub fn as_opened(&self) -> TableMark {
         let (ledger_through, ledger_urls) = self.handed_over;
-        RegisterMark { journal_bytes: ledger_through, ledger_through, ledger_urls }
+        TableMark { journal_bytes: ledger_through, ledger_through, ledger_urls }
     }
 
-    pub fn slot(&mut self, number: u64) -> Result<Slot, Error> {
+    pub fn slot(&mut self, number: u64) -> Result<UrlStatus, Error> {
         self.ledger.get(number)
     }
 
     /// The entry that a slot points at.
-    pub fn entry(&mut self, slot: Slot) -> Result<Entry<'_>, Error> {
+    pub fn entry(&mut self, slot: UrlStatus) -> Result<UrlEntry<'_>, Error> {
         read_entry(&mut self.entries, &self.journal, slot.entry).map(|(_, entry)| entry)
     }
 
     /// The entry at a journal offset, and its URL's number.
-    pub fn entry_at(&mut self, offset: u64) -> Result<(u64, Entry<'_>), Error> {
+    pub fn entry_at(&mut self, offset: u64) -> Result<(u64, UrlEntry<'_>), Error> {
         read_entry(&mut self.entries, &self.journal, offset)
     }
 
@@ -117,7 +119,10 @@ impl Register {
     }
 
     /// The entry that a slot points at, and the URL of its referrer.
-    pub fn entry_and_referrer(&mut self, slot: Slot) -> Result<(Entry<'_>, Option<&str>), Error> {
+    pub fn entry_and_referrer(
+        &mut self,
+        slot: UrlStatus,
+    ) -> Result<(UrlEntry<'_>, Option<&str>), Error> {
         let (_, entry) = read_entry(&mut self.entries, &self.journal, slot.entry)?;
         let referrer =
             entry.referrer.map(|at| read_referrer(&mut self.referrers, &self.journal, at));
@@ -125,16 +130,21 @@ impl Register {
     }
 
     /// Gives a known number, or the next one, a new entry. `slot.entry` is set here.
-    pub fn enter(&mut self, number: u64, slot: Slot, entry: Entry<'_>) -> Result<(), Error> {
+    pub fn enter(
+        &mut self,
+        number: u64,
+        slot: UrlStatus,
+        entry: UrlEntry<'_>,
+    ) -> Result<(), Error> {
         self.write_offered()?;
-        let slot = Slot { entry: self.journal.len(), ..slot };
+        let slot = UrlStatus { entry: self.journal.len(), ..slot };
         self.journal.append(|out| Record::Entry { number, slot, entry }.encode(out))?;
         self.ledger.set(number, slot);
         Ok(())
     }
 
     /// Changes a known URL's slot.
-    pub fn change(&mut self, number: u64, slot: Slot) -> Result<(), Error> {
+    pub fn change(&mut self, number: u64, slot: UrlStatus) -> Result<(), Error> {
         self.write_offered()?;
         self.journal.append(|out| Record::Change { number, slot }.encode(out))?;
         self.ledger.set(number, slot);
@@ -142,7 +152,7 @@ impl Register {
     }
 
     /// Notes that the page record of a URL no longer counts. Returns the note's offset.
-    pub fn supersede(&mut self, key: Key) -> Result<u64, Error> {
+    pub fn supersede(&mut self, key: FingerprintBytes) -> Result<u64, Error> {
         self.write_offered()?;
         self.journal.append(|out| Record::Superseded { key }.encode(out))
     }
@@ -164,7 +174,7 @@ impl Register {
     }
 
     /// This register's part of a checkpoint. The checkpoint before must be complete.
-    pub fn mark(&mut self, unsynced: &mut Unsynced) -> Result<RegisterMark, Error> {
+    pub fn mark(&mut self, unsynced: &mut Unsynced) -> Result<TableMark, Error> {
         let journal_bytes = self.journal.mark(unsynced)?;
         let (ledger_through, ledger_urls) = self.handed_over;
         if ledger_urls > 0 {
@@ -172,8 +182,8 @@ impl Register {
         }
         self.handed_over = (journal_bytes, self.len());
         let changes = self.ledger.take_changes();
-        unsynced.ledger = Some(LedgerWrite { path: self.ledger.path().clone(), changes });
-        Ok(RegisterMark { journal_bytes, ledger_through, ledger_urls })
+        unsynced.ledger = Some(StateTableWrite { path: self.ledger.path().clone(), changes });
+        Ok(TableMark { journal_bytes, ledger_through, ledger_urls })
     }
 
     /// Checks every record and slot, until `keep_going` says no.
@@ -188,7 +198,7 @@ fn read_entry<'a>(
     reader: &'a mut LogReader,
     journal: &Log,
     offset: u64,
-) -> Result<(u64, Entry<'a>), Error> {
+) -> Result<(u64, UrlEntry<'a>), Error> {
     match Record::decode(reader.read(journal, offset)?) {
         Some(Record::Entry { number, entry, .. }) => Ok((number, entry)),
         _ => Err(journal.damaged(offset)),

@@ -1,6 +1,6 @@
 use twox_hash::XxHash3_64;
 
-use super::Key;
+use super::FingerprintBytes;
 use crate::link::{Reason, Role, Vias};
 
 /// Where a URL stands.
@@ -63,8 +63,8 @@ impl State {
 
 /// What the ledger knows of one URL.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Slot {
-    pub key: Key,
+pub struct UrlStatus {
+    pub key: FingerprintBytes,
     /// The journal offset of the URL's latest entry.
     pub entry: u64,
     pub state: State,
@@ -77,7 +77,7 @@ pub struct Slot {
     pub revisable: bool,
 }
 
-impl Slot {
+impl UrlStatus {
     /// Bytes without the ledger's check.
     pub(super) const BARE: usize = 21;
     pub(super) const CHECKED: usize = 24;

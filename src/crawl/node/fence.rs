@@ -6,9 +6,9 @@ use crate::fetch::{ErrorCode, Failure};
 
 /// The time until which a node may act for a partition. Once it has passed, nothing extends it.
 #[derive(Clone, Debug)]
-pub struct Fence(Arc<Mutex<Instant>>);
+pub struct LeaseDeadline(Arc<Mutex<Instant>>);
 
-impl Fence {
+impl LeaseDeadline {
     pub fn until(deadline: Instant) -> Self {
         Self(Arc::new(Mutex::new(deadline)))
     }
@@ -49,8 +49,8 @@ impl Fence {
 }
 
 /// Runs a request, and fails it if its partition's fence lapses first.
-pub async fn fenced<T, E: From<Failure>>(
-    fence: Option<&Fence>,
+pub async fn until_lapse<T, E: From<Failure>>(
+    fence: Option<&LeaseDeadline>,
     mut request: Pin<&mut impl Future<Output = Result<T, E>>>,
 ) -> Result<T, E> {
     let Some(fence) = fence else { return request.await };
@@ -72,7 +72,7 @@ mod tests {
     #[test]
     fn a_lapse_is_final() {
         let later = Instant::now() + Duration::from_secs(3600);
-        let fence = Fence::until(later);
+        let fence = LeaseDeadline::until(later);
         assert!(fence.holds());
         fence.move_to(Instant::now());
         fence.move_to(later);

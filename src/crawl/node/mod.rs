@@ -5,35 +5,35 @@
 
 mod addresses;
 mod fence;
-mod holdings;
+mod partition_set;
 mod seed_list;
 
 use std::sync::Arc;
 use std::sync::mpsc::Receiver;
 
-pub use self::fence::{Fence, fenced};
-use self::holdings::Holdings;
+pub use self::fence::{LeaseDeadline, until_lapse};
+use self::partition_set::PartitionSet;
 pub use self::seed_list::SeedList;
 use super::budget::Budget;
 
+use super::context::CrawlContext;
 use super::engine::Engine;
 use super::partition::Partition;
-use super::rules::Rules;
 use super::{Error, Handle, Options, Seeds, Stats};
 use crate::layout::{CrawlDir, Manifest};
 use crate::link::{Parts, Via};
-use crate::store::Key;
+use crate::store::FingerprintBytes;
 
 /// A link on its way to the partition that owns its target.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ForeignLink<'a> {
     pub url: &'a str,
-    pub key: Key,
+    pub key: FingerprintBytes,
     pub via: Via,
     pub depth: u32,
     /// The referring URL, or nothing.
     pub referrer: &'a str,
-    pub chain: &'a [Key],
+    pub chain: &'a [FingerprintBytes],
 }
 
 /// Links that came in one message.
@@ -45,22 +45,22 @@ pub trait Delivery: Send {
 
 /// How far a partition has come with the work that others send it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-pub struct Standing {
+pub struct InboxState {
     /// The last delivery that it has taken in whole.
     pub inbox: u64,
     /// Only another delivery can give it work.
     pub is_idle: bool,
 }
 
-/// One partition's tie to the rest of the crawl, for as long as this node owns it. It is dropped
+/// One partition's uplink to the rest of the crawl, for as long as this node owns it. It is dropped
 /// once nothing here touches the partition's directory any more.
 pub trait Uplink: Send + Sync {
-    fn fence(&self) -> &Fence;
+    fn fence(&self) -> &LeaseDeadline;
     fn owns(&self, url: Parts<'_>) -> bool;
     /// May block while too many links wait, and may drop the link once the fence has lapsed.
     fn forward(&self, link: ForeignLink<'_>);
     /// A checkpoint is on this node's disk. Every link of its pages has been forwarded.
-    fn saved(&self, manifest: Manifest, standing: Standing);
+    fn saved(&self, manifest: Manifest, inbox_state: InboxState);
 }
 
 /// A partition that is ready for the loop.
@@ -69,26 +69,26 @@ pub struct Opened(Box<Partition>);
 /// An order to the loop, which looks for one when [`Handle::wake`] is called.
 pub enum Command {
     Adopt(Opened),
-    /// For the partition with this tag.
+    /// For the partition with this epoch.
     Deliver(u32, Box<dyn Delivery>),
     /// Let the requests in flight end, save the partition and drop it.
     Release(u32),
 }
 
 /// One node's settings, shared by its partitions.
-pub struct Station {
-    rules: Rules,
+pub struct NodeRuntime {
+    context: CrawlContext,
     share: Budget,
     partitions: u32,
     handle: Handle,
 }
 
-impl Station {
+impl NodeRuntime {
     /// For a crawl of `partitions`, of which this node holds at most `most_held`.
     pub fn new(options: Options, partitions: u32, most_held: u32) -> Result<Self, Error> {
         let budget = Budget::for_node(&options, most_held.into())?;
         Ok(Self {
-            rules: Rules::within(options, budget)?,
+            context: CrawlContext::within(options, budget)?,
             share: budget.share(most_held.into()),
             partitions,
             handle: Handle::new(Stats::default()),
@@ -96,56 +96,56 @@ impl Station {
     }
 
     pub fn options(&self) -> &Options {
-        &self.rules.options
+        &self.context.options
     }
 
     pub fn handle(&self) -> &Handle {
         &self.handle
     }
 
-    /// See [`Rules::verdict_settings`].
+    /// See [`CrawlContext::verdict_settings`].
     pub fn verdict_settings(&self) -> u64 {
-        self.rules.verdict_settings()
+        self.context.verdict_settings()
     }
 
     /// Call before any partition is opened.
     pub fn set_hash_seed(&mut self, seed: u64) {
-        self.rules.hash_seed = seed;
+        self.context.hash_seed = seed;
     }
 
     /// Reads every seed, or returns `None` if the node is stopped first.
     pub fn read_seeds(&self, dir: &CrawlDir, seeds: Seeds) -> Result<Option<SeedList>, Error> {
         dir.renew_scratch()?;
-        SeedList::read(Arc::new(self.rules.moved_to(dir)), seeds, &self.handle)
+        SeedList::read(Arc::new(self.context.moved_to(dir)), seeds, &self.handle)
     }
 
-    /// Opens the partition in `dir` under a `tag` that this node has not used before.
+    /// Opens the partition in `dir` under an `epoch` that this node has not used before.
     /// `former` is where it stood under an earlier owner, if it had one.
     pub fn open(
         &self,
         dir: &CrawlDir,
-        tag: u32,
+        epoch: u32,
         uplink: Arc<dyn Uplink>,
-        former: Option<Standing>,
+        former: Option<InboxState>,
         seeds: &SeedList,
     ) -> Result<Opened, Error> {
         dir.renew_scratch()?;
-        let mut rules = self.rules.moved_to(dir);
-        rules.budget = self.share;
-        let visited = &mut rules.options.visited;
+        let mut context = self.context.moved_to(dir);
+        context.budget = self.share;
+        let visited = &mut context.options.visited;
         visited.expected_urls = visited.expected_urls.div_ceil(self.partitions.into());
         visited.shards = visited.shards.div_ceil(self.partitions as _);
-        let mut partition = Partition::open(Arc::new(rules), Handle::new(Stats::default()))?;
-        partition.join(tag, uplink, former, seeds)?;
+        let mut partition = Partition::open(Arc::new(context), Handle::new(Stats::default()))?;
+        partition.join(epoch, uplink, former, seeds)?;
         Ok(Opened(Box::new(partition)))
     }
 
     /// Runs the loop until the handle stops it or the network has been gone too long, then saves
     /// and drops every partition.
     pub fn run(&self, dir: &CrawlDir, commands: Receiver<Command>) -> Result<(), Error> {
-        let rules = Arc::new(self.rules.moved_to(dir));
-        let mut holdings = Holdings::new(Arc::clone(&rules), commands);
-        Engine::new(&rules, self.handle.clone(), &mut holdings)?.run(&mut holdings)?;
-        holdings.close()
+        let context = Arc::new(self.context.moved_to(dir));
+        let mut partition_set = PartitionSet::new(Arc::clone(&context), commands);
+        Engine::new(&context, self.handle.clone(), &mut partition_set)?.run(&mut partition_set)?;
+        partition_set.close()
     }
 }

@@ -3,9 +3,9 @@ use std::sync::{Arc, Mutex};
 use twox_hash::XxHash3_64;
 use url::Url;
 
+use crate::crawl::context::CrawlContext;
 use crate::crawl::logins::Logins;
 use crate::crawl::partition::SeedScope;
-use crate::crawl::rules::Rules;
 use crate::crawl::seed_feed::SeedFeed;
 use crate::crawl::{Error, Handle, Limiter, Progress, Seeds};
 use crate::link::{Parts, crawlable};
@@ -24,13 +24,13 @@ pub struct SeedList {
 
 impl SeedList {
     pub(super) fn read(
-        rules: Arc<Rules>,
+        context: Arc<CrawlContext>,
         seeds: Seeds,
         handle: &Handle,
     ) -> Result<Option<Self>, Error> {
-        let mut urls = Log::open(rules.scratch().join("seeds"), 0, Access::Write)?;
-        let network = Arc::clone(&rules.network);
-        let (mut scope, mut feed) = (SeedScope::open(rules, 0)?, SeedFeed::start(seeds)?);
+        let mut urls = Log::open(context.scratch().join("seeds"), 0, Access::Write)?;
+        let network = Arc::clone(&context.network);
+        let (mut scope, mut feed) = (SeedScope::open(context, 0)?, SeedFeed::start(seeds)?);
         let (mut count, mut digest) = (0, 0_u64);
         let (mut logins, mut with_logins) = (Logins::default(), Vec::new());
         handle.set_progress(Progress { limiter: Limiter::LoadingSeeds, ..Progress::default() });

@@ -2,7 +2,7 @@ use super::{Known, Partition};
 use crate::crawl::{Error, SeedRedirect};
 use crate::fetch::ErrorCode;
 use crate::link::{Parts, Reason, Role, Via, Vias};
-use crate::store::{Entry, Key, Note, OwnedEntry, Slot, State};
+use crate::store::{FingerprintBytes, Note, OwnedEntry, State, UrlEntry, UrlStatus};
 use crate::visited::{Fingerprint, MAX_BATCH};
 
 /// Examples that the statistics keep of anything.
@@ -20,9 +20,9 @@ pub struct Candidate<'a> {
 /// What pointed to it.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Source<'a> {
-    /// See [`Entry::referrer`].
+    /// See [`UrlEntry::referrer`].
     pub referrer: Option<u64>,
-    pub chain: &'a [Key],
+    pub chain: &'a [FingerprintBytes],
 }
 
 /// Whether an answer that was taken in the role `held` falls short of what is now wanted of its URL.
@@ -44,7 +44,7 @@ impl Partition {
         for batch in own.as_deref().unwrap_or(candidates).chunks(MAX_BATCH) {
             self.admit_batch(batch, source)?;
             self.pass_on_revisions()?;
-            if self.register.pending() >= self.rules.budget.pending_slots {
+            if self.register.pending() >= self.context.budget.pending_slots {
                 self.checkpoint_if_due()?;
             }
         }
@@ -61,7 +61,7 @@ impl Partition {
         let keys: Vec<Fingerprint> = batch.iter().map(|candidate| candidate.key).collect();
         self.visited.lookup(&keys, &mut found)?;
         for (&Candidate { url, key, via, depth }, &known) in batch.iter().zip(&found) {
-            let entry = Entry {
+            let entry = UrlEntry {
                 url,
                 via,
                 depth,
@@ -79,19 +79,19 @@ impl Partition {
     }
 
     /// The verdict on a URL that references of the kinds in `vias` lead to, beside the entry's own.
-    pub(super) fn judge(&mut self, entry: Entry<'_>, vias: Vias) -> Result<State, Error> {
+    pub(super) fn judge(&mut self, entry: UrlEntry<'_>, vias: Vias) -> Result<State, Error> {
         let (url, found) = (Parts::of(entry.url), entry.discovery());
-        let near_seed = found.is_seed() || self.seed_scope.is_near_seed(&self.rules, url)?;
-        Ok(State::judged(self.rules.scope.judge_all(url, found, vias, near_seed)))
+        let near_seed = found.is_seed() || self.seed_scope.is_near_seed(&self.context, url)?;
+        Ok(State::judged(self.context.scope.judge_all(url, found, vias, near_seed)))
     }
 
     /// Returns what the visited set has if the URL came earlier in the same batch.
-    fn admit_new(&mut self, key: Fingerprint, entry: Entry<'_>) -> Result<Option<u64>, Error> {
+    fn admit_new(&mut self, key: Fingerprint, entry: UrlEntry<'_>) -> Result<Option<u64>, Error> {
         let (number, state) = (self.register.len(), self.judge(entry, Vias::default())?);
         let revisable =
             !matches!(state, State::Queued(Role::Page | Role::Sitemap)) || !entry.chain.is_empty();
         let vias = Vias::of(entry.via);
-        let slot = Slot { key: key.to_bytes(), entry: 0, state, status: 0, vias, revisable };
+        let slot = UrlStatus { key: key.to_bytes(), entry: 0, state, status: 0, vias, revisable };
         if let Some(known) = self.visited.insert(key, Known::new(number, slot).0) {
             return Ok(Some(known));
         }
@@ -106,13 +106,13 @@ impl Partition {
     ///
     /// A URL is judged by all the kinds of reference that were let through for it, their least
     /// depth and their shortest chain of redirects, so the order of the references does not matter.
-    pub(super) fn revisit(&mut self, known: Known, found: Entry<'_>) -> Result<(), Error> {
-        let scope = &self.rules.scope;
+    pub(super) fn revisit(&mut self, known: Known, found: UrlEntry<'_>) -> Result<(), Error> {
+        let scope = &self.context.scope;
         let may_be_shallower = scope.level(found.depth) < scope.level(self.manifest.deepest);
         // Only a status check of its redirect's target could come of a plain link to a page.
         let is_plain = matches!(found.via, Via::Link | Via::Nofollow)
             && found.chain.is_empty()
-            && !self.rules.options.scope.check_external;
+            && !self.context.options.scope.check_external;
         if !known.is_revisable() && is_plain && !may_be_shallower {
             return Ok(());
         }
@@ -139,7 +139,7 @@ impl Partition {
         if replaces {
             self.register.enter(
                 number,
-                Slot { state, vias: Vias::of(found.via), ..slot },
+                UrlStatus { state, vias: Vias::of(found.via), ..slot },
                 found,
             )?;
             self.manifest.deepest = self.manifest.deepest.max(found.depth);
@@ -150,10 +150,10 @@ impl Partition {
         Ok(())
     }
 
-    /// Adds a reference that the rules let through to a URL that is queued or has a record.
-    fn merge(&mut self, number: u64, slot: Slot, found: Entry<'_>) -> Result<(), Error> {
+    /// Adds a reference that the context let through to a URL that is queued or has a record.
+    fn merge(&mut self, number: u64, slot: UrlStatus, found: UrlEntry<'_>) -> Result<(), Error> {
         let old = self.register.entry(slot)?;
-        let scope = &self.rules.scope;
+        let scope = &self.context.scope;
         let is_redirect = matches!(old.note, Note::Redirect { .. });
         let hit_limit = matches!(old.note, Note::Error(ErrorCode::TooManyRedirects, _));
         let is_new_seed = found.discovery().is_seed() && !old.discovery().is_seed();
@@ -168,14 +168,14 @@ impl Partition {
         let (old, vias) = (old.get(), old_vias.with(found.via));
         let is_as_direct = found.chain.len() == old.chain.len() && !old.discovery().is_seed();
         let depth = old.depth.min(found.depth);
-        let mut entry = Entry { depth, ..old };
+        let mut entry = UrlEntry { depth, ..old };
         if is_new_seed || is_shorter || is_shallower && is_as_direct {
-            entry = Entry { url: old.url, depth, note: old.note, ..found };
+            entry = UrlEntry { url: old.url, depth, note: old.note, ..found };
         }
         let State::Queued(role) = self.judge(entry, vias)? else { return Ok(()) };
         let (old_round, state) = match slot.state {
             State::Queued(old_role) => (
-                Some(self.rules.scope.round(old_role, old.depth)),
+                Some(self.context.scope.round(old_role, old.depth)),
                 State::Queued(role.max(old_role)),
             ),
             State::Fetched(held) | State::Failed(held)
@@ -189,7 +189,7 @@ impl Partition {
             kept => (None, kept),
         };
         let status = if state.has_record() { slot.status } else { 0 };
-        self.register.enter(number, Slot { state, status, vias, ..slot }, entry)?;
+        self.register.enter(number, UrlStatus { state, status, vias, ..slot }, entry)?;
         self.manifest.stats.count(Some(slot.state), state);
         self.revisions += 1;
         if is_new_seed {
@@ -218,10 +218,10 @@ impl Partition {
     /// checkpoint.
     pub(super) fn admit_target(
         &mut self,
-        slot: Slot,
-        source: Entry<'_>,
+        slot: UrlStatus,
+        source: UrlEntry<'_>,
         url: &str,
-        key: Key,
+        key: FingerprintBytes,
     ) -> Result<(), Error> {
         self.learn_directory(slot, source.url, Some(url))?;
         let (key, depth) = (Fingerprint::from_bytes(key), source.depth);
@@ -236,7 +236,7 @@ impl Partition {
     /// Widens the scope if the answer to a seed shows that it names a file.
     pub(super) fn learn_directory(
         &mut self,
-        slot: Slot,
+        slot: UrlStatus,
         url: &str,
         target: Option<&str>,
     ) -> Result<(), Error> {
@@ -250,7 +250,7 @@ impl Partition {
         Ok(())
     }
 
-    fn note_seed(&mut self, entry: Entry<'_>, state: State) -> Result<(), Error> {
+    fn note_seed(&mut self, entry: UrlEntry<'_>, state: State) -> Result<(), Error> {
         let stats = &mut self.manifest.stats;
         if entry.discovery().is_seed() {
             stats.seeds += 1;

@@ -66,8 +66,8 @@ impl Partition {
             return Ok(None);
         }
         let due = self.saving.last + self.saving.interval;
-        if self.rules.started.elapsed() < due
-            && self.register.pending() < self.rules.budget.pending_slots
+        if self.context.started.elapsed() < due
+            && self.register.pending() < self.context.budget.pending_slots
         {
             return Ok(Some(due));
         }
@@ -75,9 +75,9 @@ impl Partition {
     }
 
     fn begin_checkpoint(&mut self, status: Status, derived: Derived) -> Result<(), Error> {
-        self.settle_doubts()?;
+        self.look_up_deferred()?;
         self.await_checkpoint()?;
-        let (manifest, now) = (&mut self.manifest, self.rules.started.elapsed());
+        let (manifest, now) = (&mut self.manifest, self.context.started.elapsed());
         if derived == Derived::Sound {
             manifest.visited = self.visited.snapshot()?;
             self.saving.under_way = Some(manifest.visited.clone());
@@ -136,7 +136,7 @@ impl Partition {
     /// Saves the journal and the outputs, and leaves the rest to be rebuilt.
     pub fn close_without_derived(mut self) -> Result<(), Error> {
         // Pages whose links are still in doubt must be fetched again.
-        if self.doubts.is_empty() && self.revised_records.is_empty() {
+        if self.deferred.is_empty() && self.revised_records.is_empty() {
             self.begin_checkpoint(Status::Running, Derived::Damaged)?;
         }
         self.await_checkpoint()

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use super::Partition;
-use crate::crawl::job::{Call, Job, Order, Task};
+use crate::crawl::job::{Job, PageJob, ScheduledRequest, Task};
 use crate::crawl::{Error, Limiter};
 use crate::fetch::{ErrorCode, Failure, NextUse, Request};
 use crate::frontier::{HostId, Work};
@@ -45,7 +45,7 @@ impl Partition {
     fn plan(&mut self, id: HostId, now: Duration) -> Result<Option<Job>, Error> {
         match self.frontier.take(id)? {
             None => Ok(None),
-            Some(Work::Urgent(errand)) => self.plan_robots(id, errand, now),
+            Some(Work::Urgent(job)) => self.plan_robots(id, job, now),
             Some(Work::Again(task)) => self.plan_page(id, task, now),
             Some(Work::Fresh(number)) => {
                 self.plan_page(id, Task { number, ..Task::default() }, now)
@@ -60,7 +60,7 @@ impl Partition {
         let site = &self.frontier[id].site;
         let is_counted = order.task.is_counted;
         let is_past_limit =
-            self.rules.options.scope.max_pages_per_host.is_some_and(|max| site.pages >= max);
+            self.context.options.scope.max_pages_per_host.is_some_and(|max| site.pages >= max);
         if is_past_limit && !is_counted {
             return self.skip(&order, Reason::HostLimit, "").map(|()| None);
         }
@@ -72,15 +72,15 @@ impl Partition {
             let note = format!("{} is at {address}", parts.host());
             return self.skip(&order, Reason::PrivateAddress, &note).map(|()| None);
         }
-        let doom = match self.frontier[id].site.down_in(self.round.chance) {
+        let pending_failure = match self.frontier[id].site.down_in(self.round.retry_pass) {
             // A link to a dead host is a result; a page on one waits for it.
             Some(cause) if order.role < Role::Page && cause.code != ErrorCode::HttpStatus => {
                 Some(cause.clone())
             }
             Some(_) => return Ok(None),
-            None => order.task.doom.take().map(|failure| *failure),
+            None => order.task.pending_failure.take().map(|failure| *failure),
         };
-        if let Some(failure) = doom {
+        if let Some(failure) = pending_failure {
             return self.fail(order, failure).map(|()| None);
         }
         if self.needs_robots(id, parts, now) {
@@ -97,7 +97,7 @@ impl Partition {
     }
 
     /// Reads what the journal says of a task's URL.
-    fn order(&mut self, task: Task) -> Result<Box<Order>, Error> {
+    fn order(&mut self, task: Task) -> Result<Box<PageJob>, Error> {
         let slot = self.register.slot(task.number)?;
         let State::Queued(role) = slot.state else {
             unreachable!("a URL is in the frontier once, and only while it is queued");
@@ -108,29 +108,29 @@ impl Partition {
         if let Some(offset) = referrer {
             page.referrer = Some(self.register.referrer(offset)?.0.to_owned());
         }
-        if let Some((offset, _)) = task.detour {
-            page.final_url = Some(self.shelf.get(offset)?).filter(|url| *url != page.url);
+        if let Some((offset, _)) = task.inline_redirect {
+            page.final_url = Some(self.store.get(offset)?).filter(|url| *url != page.url);
         }
-        let is_last_attempt = task.failures >= self.rules.options.fetch.retries;
-        Ok(Box::new(Order { task, slot, revisions: self.revisions, role, page, is_last_attempt }))
+        let is_last_attempt = task.failures >= self.context.options.fetch.retries;
+        Ok(Box::new(PageJob { task, slot, revisions: self.revisions, role, page, is_last_attempt }))
     }
 
     /// Counts a request to a host as begun.
-    pub(super) fn call(&mut self, id: HostId, url: String) -> Result<Call, Error> {
+    pub(super) fn call(&mut self, id: HostId, url: String) -> Result<ScheduledRequest, Error> {
         let secrets = self.secrets_for(Parts::of(&url))?;
-        let lane = self.frontier.start(id);
+        let slot = self.frontier.start(id);
         let host = &self.frontier[id];
         let report_arrival = host.pace.concurrency > 1 && !host.pace.delay.is_zero();
         let next_use =
             if host.pace.delay.is_zero() { NextUse::AtOnce } else { NextUse::AfterDelay };
         let addresses = host.site.addresses().to_vec();
         let header_limit = host.site.header_limit;
-        let request = Request { url, addresses, lane, next_use, header_limit, secrets };
-        Ok(Call { host: id, request, report_arrival, fence: None })
+        let request = Request { url, addresses, slot, next_use, header_limit, secrets };
+        Ok(ScheduledRequest { host: id, request, report_arrival, fence: None })
     }
 
-    pub(super) fn fail(&mut self, order: Box<Order>, failure: Failure) -> Result<(), Error> {
-        let Order { task, slot, role, page, .. } = *order;
+    pub(super) fn fail(&mut self, order: Box<PageJob>, failure: Failure) -> Result<(), Error> {
+        let PageJob { task, slot, role, page, .. } = *order;
         let Page { url, depth, referrer, final_url, .. } = page;
         let mut page =
             Page { url, depth, referrer, final_url, status: failure.status, ..Page::default() };

@@ -9,12 +9,12 @@ use std::time::Duration;
 use super::Partition;
 use crate::crawl::Error;
 use crate::link::{Parts, Role};
-use crate::store::{Entry, State};
+use crate::store::{State, UrlEntry};
 
 /// Slots and URLs that one call looks at.
 const SLOTS_A_TURN: u64 = 16 << 10;
 const URLS_A_TURN: usize = 1024;
-/// Hosts that went down get another chance at the end if the crawl went on this long after them.
+/// Hosts that went down get another retry_pass at the end if the crawl went on this long after them.
 const SECOND_CHANCE: Duration = Duration::from_secs(60);
 const MAX_CHANCES: u32 = 3;
 
@@ -26,8 +26,8 @@ pub struct Round {
     /// The earliest later round that has URLs, and the first URL in any later round.
     later: Option<(u32, u64)>,
     /// Counts the times that hosts which were down have been tried again.
-    pub chance: u32,
-    /// When the first host of this chance went down.
+    pub retry_pass: u32,
+    /// When the first host of this retry_pass went down.
     pub first_down: Option<Duration>,
     /// When any host last answered.
     pub last_answer: Duration,
@@ -35,9 +35,9 @@ pub struct Round {
 
 impl Partition {
     /// Sweeps a little further. Returns whether it could go on at once.
-    pub fn feed(&mut self) -> Result<bool, Error> {
+    pub fn refill(&mut self) -> Result<bool, Error> {
         if self.manifest.stats.urls.queued == 0 || self.frontier.is_drained() {
-            self.settle_doubts()?;
+            self.look_up_deferred()?;
         }
         if self.manifest.judged_under.is_none() && self.is_swept() {
             self.rejudge()?;
@@ -69,7 +69,7 @@ impl Partition {
         &mut self,
         number: u64,
         state: State,
-        entry: Entry<'_>,
+        entry: UrlEntry<'_>,
     ) -> Result<(), Error> {
         // A host is set up from what all the seeds say, so none is before they are loaded.
         if self.round.cursor != number || !self.frontier.has_room() || entry.discovery().is_seed() {
@@ -85,7 +85,7 @@ impl Partition {
         number: u64,
         old_round: Option<u32>,
         state: State,
-        entry: Entry<'_>,
+        entry: UrlEntry<'_>,
     ) -> Result<(), Error> {
         let is_in_frontier = old_round.is_some_and(|round| round <= self.round.number);
         match state {
@@ -97,7 +97,7 @@ impl Partition {
     }
 
     fn enqueue(&mut self, number: u64, role: Role, depth: u32, url: &str) -> Result<(), Error> {
-        let round = self.rules.scope.round(role, depth);
+        let round = self.context.scope.round(role, depth);
         if round > self.round.number {
             let (next, first) = self.round.later.unwrap_or((round, number));
             self.round.later = Some((next.min(round), first.min(number)));
@@ -123,7 +123,7 @@ impl Partition {
     fn is_swept(&self) -> bool {
         self.round.cursor == self.register.len()
             && self.frontier.is_drained()
-            && self.doubts.is_empty()
+            && self.deferred.is_empty()
     }
 
     /// Once the round is drained, begins another. Returns false if there is none.
@@ -134,10 +134,10 @@ impl Partition {
             return true;
         }
         let went_on = round.first_down.is_some_and(|down| round.last_answer > down + SECOND_CHANCE);
-        if !went_on || round.chance == MAX_CHANCES || self.manifest.stats.urls.queued == 0 {
+        if !went_on || round.retry_pass == MAX_CHANCES || self.manifest.stats.urls.queued == 0 {
             return false;
         }
-        *round = Round { chance: round.chance + 1, ..Round::default() };
+        *round = Round { retry_pass: round.retry_pass + 1, ..Round::default() };
         (self.manifest.stats.hosts_down, self.manifest.stats.down_hosts) = Default::default();
         true
     }

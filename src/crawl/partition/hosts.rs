@@ -10,7 +10,7 @@ use twox_hash::XxHash3_64;
 use super::Partition;
 use super::admit::EXAMPLES;
 use super::seed_scope::Fact;
-use super::site::{Down, Reach, Site};
+use super::site::{Down, HostState, Reach};
 use crate::crawl::job::Job;
 use crate::crawl::{DownHost, Error};
 use crate::fetch::{ErrorCode, Failure, back_off, literal_addresses};
@@ -26,7 +26,7 @@ const OUTAGE_PAUSE: Duration = Duration::from_secs(2);
 
 /// What to do about a request that failed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Remedy {
+pub enum RetryDecision {
     Retry,
     /// Retry when the network is back; it was no fault of the host's.
     AwaitNetwork,
@@ -39,7 +39,7 @@ impl Partition {
         if let Some(id) = self.frontier.find(url.authority) {
             return Ok(id);
         }
-        let (site, last_seen) = match self.shelf.parked(url.authority)? {
+        let (site, last_seen) = match self.store.parked(url.authority)? {
             Some(parked) => parked,
             None => (self.new_site(url)?, self.is_resumed.then_some(self.opened_at)),
         };
@@ -49,13 +49,13 @@ impl Partition {
             site,
         ));
         if let Some(host) = evicted {
-            self.shelf.park(&host.name, &(host.site, host.pace.last_seen))?;
+            self.store.evict(&host.name, &(host.site, host.pace.last_seen))?;
         }
         Ok(id)
     }
 
-    fn new_site(&mut self, url: Parts<'_>) -> Result<Site, Error> {
-        let options = &self.rules.options;
+    fn new_site(&mut self, url: Parts<'_>) -> Result<HostState, Error> {
+        let options = &self.context.options;
         let tables = [url.authority, url.host()].map(|name| options.hosts.get(name));
         let delay = tables.iter().flatten().find_map(|table| table.delay);
         let concurrency = tables.iter().flatten().find_map(|table| table.host_concurrency);
@@ -63,21 +63,21 @@ impl Partition {
             Some(addresses) => self.guarded(url.authority, addresses, None)?,
             None => Reach::Unknown,
         };
-        Ok(Site { delay, concurrency, reach, ..Site::default() })
+        Ok(HostState { delay, concurrency, reach, ..HostState::default() })
     }
 
     /// The private address that keeps a request for `url` from being made.
     pub(super) fn barred_address(&self, id: HostId, url: Parts<'_>) -> Option<IpAddr> {
         let Reach::Barred(address) = self.frontier[id].site.reach else { return None };
-        (!self.rules.network.proxies.resolves(url.https, url.host())).then_some(address)
+        (!self.context.network.proxies.resolves(url.https, url.host())).then_some(address)
     }
 
     /// The look-up that must come before a request for `url`. The host waits for its outcome.
     pub(super) fn lookup_for(&mut self, id: HostId, url: Parts<'_>, now: Duration) -> Option<Job> {
         let site = &mut self.frontier[id].site;
         site.awaits_lookup = site.needs_lookup(now)
-            && site.down_in(self.round.chance).is_none()
-            && !self.rules.network.proxies.resolves(url.https, url.host());
+            && site.down_in(self.round.retry_pass).is_none()
+            && !self.context.network.proxies.resolves(url.https, url.host());
         site.awaits_lookup.then(|| Job::Resolve { host: id, name: url.host().to_owned() })
     }
 
@@ -90,7 +90,7 @@ impl Partition {
     ) -> Result<Reach, Error> {
         let first = addresses[0];
         if !self.seed_scope.holds(Fact::Trusted, authority)? {
-            addresses.retain(|&address| self.rules.guard.allows(address));
+            addresses.retain(|&address| self.context.guard.allows(address));
         }
         addresses.truncate(MAX_ADDRESSES);
         Ok(if addresses.is_empty() { Reach::Barred(first) } else { Reach::At { addresses, until } })
@@ -114,7 +114,9 @@ impl Partition {
                 let cause = found.map_or_else(|error| error.to_string(), |_| "no address".into());
                 let failure = Failure::new(ErrorCode::Dns, cause);
                 let mut failures = self.frontier[id].site.failed_lookups;
-                if self.remedy(id, &failure, None, &mut failures, now) == Remedy::GiveUp {
+                if self.decide_retry(id, &failure, None, &mut failures, now)
+                    == RetryDecision::GiveUp
+                {
                     self.give_up(id, failure, now);
                     failures = 0;
                 }
@@ -125,27 +127,27 @@ impl Partition {
     }
 
     /// Counts a failure, pauses the host, and says whether to try again.
-    pub(super) fn remedy(
+    pub(super) fn decide_retry(
         &mut self,
         id: HostId,
         failure: &Failure,
         retry_after: Option<Duration>,
         failures: &mut u32,
         now: Duration,
-    ) -> Remedy {
+    ) -> RetryDecision {
         if let Some(needed) = failure.needs_header_limit {
             let limit = &mut self.frontier[id].site.header_limit;
             *limit = needed.max(*limit);
-            return Remedy::Retry;
+            return RetryDecision::Retry;
         }
         // Each such retry uses up a kept connection, so they end.
         if failure.is_stale {
-            return Remedy::Retry;
+            return RetryDecision::Retry;
         }
         let host = &mut self.frontier[id];
         if self.outage.explains(failure, id, host.site.has_answered, now) {
             host.site.pause_until(now + OUTAGE_PAUSE);
-            return Remedy::AwaitNetwork;
+            return RetryDecision::AwaitNetwork;
         }
         if let (ErrorCode::Connect, Reach::At { until: Some(until), .. }) =
             (failure.code, &mut host.site.reach)
@@ -153,12 +155,12 @@ impl Partition {
             *until = now;
         }
         *failures += 1;
-        let retries = !failure.is_final && *failures <= self.rules.options.fetch.retries;
+        let retries = !failure.is_final && *failures <= self.context.options.fetch.retries;
         if retries {
             host.site.pause_until(now + back_off(*failures, host.pace.delay));
         }
         self.obey_retry_after(id, retry_after, now);
-        if retries { Remedy::Retry } else { Remedy::GiveUp }
+        if retries { RetryDecision::Retry } else { RetryDecision::GiveUp }
     }
 
     pub(super) fn obey_retry_after(&mut self, id: HostId, wait: Option<Duration>, now: Duration) {
@@ -172,7 +174,7 @@ impl Partition {
                     .site
                     .down
                     .iter_mut()
-                    .for_each(|down| down.through_chance = u32::MAX);
+                    .for_each(|down| down.through_pass = u32::MAX);
             }
         }
     }
@@ -180,7 +182,7 @@ impl Partition {
     /// Leaves a host alone. Its pages stay queued.
     pub(super) fn give_up(&mut self, id: HostId, mut failure: Failure, now: Duration) {
         let (host, stats) = (&mut self.frontier[id], &mut self.manifest.stats);
-        if host.site.down_in(self.round.chance).is_some() {
+        if host.site.down_in(self.round.retry_pass).is_some() {
             return;
         }
         failure.message.truncate(failure.message.floor_char_boundary(300));
@@ -191,13 +193,13 @@ impl Partition {
                 .push(DownHost { host: host.name.to_string(), message: failure.message.clone() });
         }
         host.site.failed_in_a_row = 0;
-        host.site.down = Some(Box::new(Down { through_chance: self.round.chance, failure }));
+        host.site.down = Some(Box::new(Down { through_pass: self.round.retry_pass, failure }));
         self.round.first_down.get_or_insert(now);
     }
 
     /// The delay that the settings give a host, and the requests it may have in flight.
-    pub(super) fn configured_pace(&self, site: &Site) -> (Duration, u32) {
-        let politeness = &self.rules.options.politeness;
+    pub(super) fn configured_pace(&self, site: &HostState) -> (Duration, u32) {
+        let politeness = &self.context.options.politeness;
         let is_local =
             site.addresses().first().is_some_and(|address| address.to_canonical().is_loopback());
         let default = if is_local { Duration::ZERO } else { DEFAULT_DELAY };
@@ -211,12 +213,12 @@ impl Partition {
         (site.delay.unwrap_or(delay), site.concurrency.unwrap_or(concurrency))
     }
 
-    /// Works out a host's pace and gate from its site. Call it last: an idle host may be evicted.
+    /// Works out a host's pace and gate from its site. ScheduledRequest it last: an idle host may be evicted.
     pub(super) fn refresh(&mut self, id: HostId) {
         let (delay, concurrency) = self.configured_pace(&self.frontier[id].site);
         let Host { name, site, pace, gate, .. } = &mut self.frontier[id];
-        let by_proxy = |https| self.rules.network.proxies.resolves(https, Parts::of(name).host());
-        *pace = if site.down_in(self.round.chance).is_some()
+        let by_proxy = |https| self.context.network.proxies.resolves(https, Parts::of(name).host());
+        *pace = if site.down_in(self.round.retry_pass).is_some()
             || (matches!(site.reach, Reach::Barred(_)) && !by_proxy(false) && !by_proxy(true))
         {
             // No request will be made, so there is nothing to wait for.
@@ -227,7 +229,7 @@ impl Partition {
                 Some(IpAddr::V6(address)) => server_of(&address.octets(), name),
                 None => server_of(name.as_bytes(), name),
             };
-            let delay = delay.max(site.crawl_delay()).max(site.strain);
+            let delay = delay.max(site.crawl_delay()).max(site.throttle_delay);
             Pace {
                 delay,
                 concurrency,
@@ -252,7 +254,7 @@ impl Partition {
                 .header(url.authority, url.https)
                 .map(|login| (AUTHORIZATION, login.clone())),
         );
-        let tables = &self.rules.host_headers;
+        let tables = &self.context.host_headers;
         for (name, table) in
             [url.host(), url.authority].iter().filter_map(|&name| tables.get_key_value(name))
         {

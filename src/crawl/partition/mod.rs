@@ -1,24 +1,24 @@
 //! All the state of a crawl as one value: journal, visited set, frontier and outputs.
 //!
 //! It is synchronous and does no networking. URLs come in through `admit`, `feed` moves queued ones
-//! from the ledger to the frontier, `dispatch` turns them into jobs, and `settle` takes the outcomes.
+//! from the ledger to the frontier, `dispatch` turns them into jobs, and `handle_outcome` takes the outcomes.
 
 mod admit;
 mod checkpoint;
+mod deferred;
 mod dispatch;
-mod doubts;
 mod feed;
+mod handle_outcome;
+mod host_store;
 mod hosts;
 mod member;
 mod outage;
+mod reconcile;
 mod record;
-mod review;
 mod rewrite;
 mod robots;
 mod seed_scope;
 mod seeds;
-mod settle;
-mod shelf;
 mod site;
 mod verify;
 
@@ -26,45 +26,45 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use self::checkpoint::Saving;
+use self::deferred::DeferredLookups;
 pub use self::dispatch::Step;
-use self::doubts::Doubts;
 use self::feed::Round;
 use self::member::Member;
 use self::outage::Outage;
 
+use self::host_store::HostStore;
 pub use self::seed_scope::SeedScope;
-use self::shelf::Shelf;
-use self::site::Site;
+use self::site::HostState;
 use self::verify::Verifier;
-use super::job::{RobotsErrand, Task};
+use super::job::{RobotsJob, Task};
 use super::logins::Logins;
 
-use super::rules::Rules;
+use super::context::CrawlContext;
 use super::run::PageSink;
 
 use super::{Error, Handle, Progress};
 use crate::frontier::Frontier;
 use crate::layout::{Fixed, Limits, Manifest, Timeline, move_staged};
 use crate::output::Outputs;
-use crate::store::{Access, Register, Slot, Spool};
+use crate::store::{Access, Spool, UrlStatus, UrlTable};
 use crate::visited::{Fingerprint, MAX_BATCH, VisitedMap};
 
 pub struct Partition {
-    rules: Arc<Rules>,
+    context: Arc<CrawlContext>,
     handle: Handle,
     /// What the next checkpoint will say. Its statistics are kept current.
     manifest: Manifest,
-    register: Register,
+    register: UrlTable,
     /// From a fingerprint to its [`Known`].
     visited: VisitedMap,
-    doubts: Doubts,
+    deferred: DeferredLookups,
     outputs: Outputs,
     timeline: Timeline,
     seed_scope: SeedScope,
     /// Seeds that wait for one that the stored crawl also has.
     held_seeds: Option<Spool>,
-    frontier: Frontier<Site, RobotsErrand, Task>,
-    shelf: Shelf,
+    frontier: Frontier<HostState, RobotsJob, Task>,
+    store: HostStore,
     round: Round,
     outage: Outage,
     /// Counts the times that a queued URL may have changed, so that a job can tell if its copy is old.
@@ -89,7 +89,7 @@ pub struct Partition {
 pub struct Known(pub u64);
 
 impl Known {
-    pub fn new(number: u64, slot: Slot) -> Self {
+    pub fn new(number: u64, slot: UrlStatus) -> Self {
         Self(number << 1 | u64::from(slot.revisable))
     }
 
@@ -104,24 +104,24 @@ impl Known {
 
 impl Partition {
     /// Opens the crawl at its last checkpoint. The caller holds its lock.
-    pub fn open(rules: Arc<Rules>, handle: Handle) -> Result<Self, Error> {
-        let (options, budget) = (&rules.options, &rules.budget);
-        let (dir, state) = (&rules.dir, rules.dir.state());
+    pub fn open(context: Arc<CrawlContext>, handle: Handle) -> Result<Self, Error> {
+        let (options, budget) = (&context.options, &context.budget);
+        let (dir, state) = (&context.dir, context.dir.state());
         let (files, mut manifest) = Manifest::open_existing(dir)?;
         move_staged(dir, &mut manifest)?;
         manifest.fixed = Fixed::of(options);
         manifest.limits = Limits::of(options);
-        manifest.env_proxies = rules.network.proxies.env_schemes();
+        manifest.env_proxies = context.network.proxies.env_schemes();
         let is_resumed = manifest.register.journal_bytes > 0;
         if !is_resumed {
-            manifest.judged_under = Some(rules.verdict_settings());
+            manifest.judged_under = Some(context.verdict_settings());
             manifest.sitemaps = options.scope.sitemaps;
         }
         let stats = &mut manifest.stats;
         (stats.hosts_down, stats.down_hosts) = Default::default();
         let progress = handle.progress();
         let mut partition = Self {
-            register: Register::open(&state, manifest.register, Access::Write)?,
+            register: UrlTable::open(&state, manifest.register, Access::Write)?,
             visited: VisitedMap::open_in(
                 dir.visited(),
                 &options.visited,
@@ -130,30 +130,30 @@ impl Partition {
             )?,
             outputs: Outputs::open(dir.root(), &state, &options.output, manifest.outputs)?,
             timeline: Timeline::open(dir, manifest.timeline_bytes, Access::Write)?,
-            seed_scope: SeedScope::open(Arc::clone(&rules), manifest.seeds_bytes)?,
-            held_seeds: (is_resumed && options.require_shared_seed).then(|| rules.spool()),
+            seed_scope: SeedScope::open(Arc::clone(&context), manifest.seeds_bytes)?,
+            held_seeds: (is_resumed && options.require_shared_seed).then(|| context.spool()),
             frontier: Frontier::new(
                 budget.hosts,
                 options.politeness.address_concurrency,
-                rules.scratch().clone(),
+                context.scratch().clone(),
             ),
-            shelf: Shelf::new(&rules)?,
-            doubts: Doubts::default(),
+            store: HostStore::new(&context)?,
+            deferred: DeferredLookups::default(),
             round: Round::default(),
             outage: Outage::default(),
             revisions: 0,
             revised_records: Vec::new(),
             is_resumed,
-            opened_at: rules.started.elapsed(),
+            opened_at: context.started.elapsed(),
             written: (progress.pages, progress.bytes),
-            saving: Saving::new(files, &manifest, rules.started.elapsed()),
+            saving: Saving::new(files, &manifest, context.started.elapsed()),
             verifier: None,
             logins: Logins::default(),
             on_page: None,
             member: None,
             manifest,
             handle,
-            rules,
+            context,
         };
         partition.restore_visited()?;
         Ok(partition)

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use super::Partition;
-use crate::crawl::job::{Harvest, Order};
+use crate::crawl::job::{PageJob, PageResult};
 use crate::crawl::worker::links;
 use crate::crawl::{Error, Stats};
 use crate::link::{Parts, Reason, Role};
 use crate::output::Page;
-use crate::store::{Entry, Key, Note, OwnedEntry, Slot, State};
+use crate::store::{FingerprintBytes, Note, OwnedEntry, State, UrlEntry, UrlStatus};
 
 /// The journal keeps no more of the rule for which a URL was skipped.
 const MAX_RULE: usize = 64 << 10;
@@ -18,35 +18,36 @@ impl Partition {
     pub(super) fn record(
         &mut self,
         number: u64,
-        slot: Slot,
+        slot: UrlStatus,
         role: Role,
         page: Page,
-        harvest: Option<&Harvest>,
+        result: Option<&PageResult>,
     ) -> Result<(), Error> {
         let state = if page.has_failed() { State::Failed(role) } else { State::Fetched(role) };
         self.outputs.pages.write_page(&page)?;
         let (capture, found) =
-            harvest.map_or((None, None), |h| (h.capture.as_ref(), h.links.as_ref()));
+            result.map_or((None, None), |h| (h.capture.as_ref(), h.links.as_ref()));
         if let Some((archive, capture)) = self.outputs.archive.as_mut().zip(capture) {
             archive.append(capture)?;
         }
         if let Some((saved, found)) = self.outputs.links.as_mut().zip(found) {
             found.for_each(|block| {
-                let mut targets: Vec<Key> = links::decode(block).map(|link| link.key).collect();
+                let mut targets: Vec<FingerprintBytes> =
+                    links::decode(block).map(|link| link.key).collect();
                 targets.sort_unstable();
                 targets.dedup();
                 if targets.is_empty() { Ok(()) } else { saved.append(slot.entry, &targets) }
             })?;
         }
-        let redirect = page.redirect_to.as_deref().zip(harvest.and_then(|it| it.redirect));
+        let redirect = page.redirect_to.as_deref().zip(result.and_then(|it| it.redirect));
         let note = match (page.error, redirect) {
             (Some(code), _) => Note::Error(code, page.message.as_deref().unwrap_or_default()),
             (None, Some((url, key))) => Note::Redirect { url, key: key.to_bytes() },
             (None, None) if page.truncated => Note::Truncated,
             (None, None) => Note::None,
         };
-        let settled = Slot { state, status: page.status.unwrap_or(0), ..slot };
-        self.restate(number, slot.state, settled, Some(note).filter(|note| *note != Note::None))?;
+        let settled = UrlStatus { state, status: page.status.unwrap_or(0), ..slot };
+        self.set_state(number, slot.state, settled, Some(note).filter(|note| *note != Note::None))?;
         self.manifest.stats.count_record(&page, 1);
         self.written.0 += 1;
         self.written.1 += downloaded(&page);
@@ -56,9 +57,14 @@ impl Partition {
         Ok(())
     }
 
-    pub(super) fn skip(&mut self, order: &Order, reason: Reason, note: &str) -> Result<(), Error> {
-        let skipped = Slot { state: State::Skipped(reason), ..order.slot };
-        self.restate(
+    pub(super) fn skip(
+        &mut self,
+        order: &PageJob,
+        reason: Reason,
+        note: &str,
+    ) -> Result<(), Error> {
+        let skipped = UrlStatus { state: State::Skipped(reason), ..order.slot };
+        self.set_state(
             order.task.number,
             order.slot.state,
             skipped,
@@ -67,7 +73,7 @@ impl Partition {
     }
 
     /// Notes that a URL's record no longer counts. The caller queues the URL.
-    pub(super) fn supersede(&mut self, slot: Slot, entry: Entry<'_>) -> Result<(), Error> {
+    pub(super) fn supersede(&mut self, slot: UrlStatus, entry: UrlEntry<'_>) -> Result<(), Error> {
         let offset = self.register.supersede(slot.key)?;
         self.manifest.superseded_from.get_or_insert(offset);
         let stats = &mut self.manifest.stats;
@@ -75,7 +81,7 @@ impl Partition {
         if let Note::Error(code, _) = entry.note {
             add(&mut stats.errors, code.code(), -1);
         }
-        if self.rules.options.scope.max_pages_per_host.is_some() {
+        if self.context.options.scope.max_pages_per_host.is_some() {
             let id = self.host_of(Parts::of(entry.url))?;
             let pages = &mut self.frontier[id].site.pages;
             *pages = pages.saturating_sub(1);
@@ -84,18 +90,18 @@ impl Partition {
     }
 
     /// Changes a URL's state from `old`, with a new entry if there is a note to keep.
-    pub(super) fn restate(
+    pub(super) fn set_state(
         &mut self,
         number: u64,
         old: State,
-        slot: Slot,
+        slot: UrlStatus,
         note: Option<Note<'_>>,
     ) -> Result<(), Error> {
         match note {
             None => self.register.change(number, slot)?,
             Some(note) => {
                 let entry = OwnedEntry::from(self.register.entry(slot)?);
-                self.register.enter(number, slot, Entry { note, ..entry.get() })?;
+                self.register.enter(number, slot, UrlEntry { note, ..entry.get() })?;
             }
         }
         self.manifest.stats.count(Some(old), slot.state);

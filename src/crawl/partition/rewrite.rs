@@ -11,20 +11,20 @@ use crate::store::{Position, create_dir, sync_path};
 
 impl Partition {
     /// A cluster's page files only grow, so there its readers pass over such records.
-    pub fn drop_stale_records(&mut self) -> Result<ControlFlow<()>, Error> {
+    pub fn compact(&mut self) -> Result<ControlFlow<()>, Error> {
         if self.manifest.superseded_from.is_none() || self.member.is_some() {
             return Ok(ControlFlow::Continue(()));
         }
         // No manifest that calls the staging directory whole may be left when it is begun.
         self.checkpoint_both()?;
-        let rules = std::sync::Arc::clone(&self.rules);
-        let (dir, output) = (&rules.dir, &rules.options.output);
+        let context = std::sync::Arc::clone(&self.context);
+        let (dir, output) = (&context.dir, &context.options.output);
         create_dir(&dir.staging())?;
         let staged = PageFiles::new(&dir.staging(), output.compress);
         let mut writer = PageWriter::open(staged, Position::default(), output.rotate_size)?;
         let Stats { statuses, errors, bytes, .. } = Stats::default();
         let mut stats = Stats { statuses, errors, bytes, ..self.manifest.stats.clone() };
-        let scratch_map = || rules.scratch_map(rules.budget.heavy_bytes);
+        let scratch_map = || context.scratch_map(context.budget.heavy_bytes);
         for_each_current_record(dir, &self.manifest, scratch_map, |files, line| {
             let page: Page = serde_json::from_slice(line).map_err(|error| files.damaged(error))?;
             stats.count_record(&page, 1);

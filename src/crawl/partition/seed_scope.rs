@@ -2,7 +2,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use crate::crawl::Error;
 
-use crate::crawl::rules::Rules;
+use crate::crawl::context::CrawlContext;
 use crate::link::{Parts, Scope};
 use crate::store::{Access, Log, LogReader, Unsynced};
 use crate::visited::{Fingerprint, VisitedMap};
@@ -32,7 +32,7 @@ const AWAITS_ANSWER: u8 = 2;
 ///
 /// The facts are made anew for each run, from a log that has one seed for each directory.
 pub struct SeedScope {
-    rules: Arc<Rules>,
+    context: Arc<CrawlContext>,
     log: Log,
     facts: VisitedMap,
     found: Vec<Option<u64>>,
@@ -41,10 +41,10 @@ pub struct SeedScope {
 }
 
 impl SeedScope {
-    pub fn open(rules: Arc<Rules>, committed: u64) -> Result<Self, Error> {
-        let log = Log::open(rules.dir.seeds(), committed, Access::Write)?;
-        let facts = rules.scratch_map(rules.budget.seed_scope_bytes);
-        let mut scope = Self { rules, log, facts, found: Vec::new(), shared: None };
+    pub fn open(context: Arc<CrawlContext>, committed: u64) -> Result<Self, Error> {
+        let log = Log::open(context.dir.seeds(), committed, Access::Write)?;
+        let facts = context.scratch_map(context.budget.seed_scope_bytes);
+        let mut scope = Self { context, log, facts, found: Vec::new(), shared: None };
         let mut reader = LogReader::sequential(0);
         while let Some((url, flags)) = scope.next_logged(&mut reader)? {
             scope.learn(Parts::of(&url), flags)?;
@@ -60,7 +60,7 @@ impl SeedScope {
 
     /// Returns whether the seed opens anything new.
     pub fn add(&mut self, seed: Parts<'_>, trusted: bool) -> Result<bool, Error> {
-        let awaits_answer = self.rules.scope.awaits_answer(seed);
+        let awaits_answer = self.context.scope.awaits_answer(seed);
         self.log(seed, (u8::from(trusted) * TRUSTED) | (u8::from(awaits_answer) * AWAITS_ANSWER))
     }
 
@@ -70,12 +70,12 @@ impl SeedScope {
         url: Parts<'_>,
         target: Option<Parts<'_>>,
     ) -> Result<bool, Error> {
-        let rules = Arc::clone(&self.rules);
+        let context = Arc::clone(&self.context);
         let directory = Scope::directory_of_seed(url, target);
-        if !rules.scope.awaits_answer(url)
+        if !context.scope.awaits_answer(url)
             || directory == url.path()
-            || !self.holds(Fact::AwaitsAnswer, &rules.scope.area(url, url.path()))?
-            || self.holds(Fact::Area, &rules.scope.area(url, directory))?
+            || !self.holds(Fact::AwaitsAnswer, &context.scope.area(url, url.path()))?
+            || self.holds(Fact::Area, &context.scope.area(url, directory))?
         {
             return Ok(false);
         }
@@ -97,18 +97,18 @@ impl SeedScope {
             if awaits_answer { seed.path() } else { Scope::directory_of_seed(seed, None) };
         // The directory is a prefix of the path, so with the origin it is a prefix of the URL.
         let prefix = &seed.url.as_bytes()[..seed.origin().len() + directory.len()];
-        let logged = self.rules.hash_seed.wrapping_add(Fact::Logged as u64 + u64::from(flags));
+        let logged = self.context.hash_seed.wrapping_add(Fact::Logged as u64 + u64::from(flags));
         let logged = Fingerprint::of(logged, prefix);
         if self.facts.get(logged)?.is_some() {
             return Ok(false);
         }
-        let area = self.rules.scope.area(seed, directory);
+        let area = self.context.scope.area(seed, directory);
         let mut keys = vec![logged, self.key(Fact::Area, &area)];
         keys.extend(awaits_answer.then(|| self.key(Fact::AwaitsAnswer, &area)));
-        let has_headers = !self.rules.host_headers.is_empty();
+        let has_headers = !self.context.host_headers.is_empty();
         for (fact, holds) in [
             (Fact::Trusted, trusted),
-            (Fact::Seeded, has_headers || self.rules.options.scope.sitemaps),
+            (Fact::Seeded, has_headers || self.context.options.scope.sitemaps),
             (Fact::SeededOverHttp, has_headers && !seed.https),
         ] {
             keys.extend(holds.then(|| self.key(fact, seed.authority)));
@@ -121,7 +121,7 @@ impl SeedScope {
     }
 
     fn key(&self, fact: Fact, name: &str) -> Fingerprint {
-        Fingerprint::of(self.rules.hash_seed.wrapping_add(fact as u64), name.as_bytes())
+        Fingerprint::of(self.context.hash_seed.wrapping_add(fact as u64), name.as_bytes())
     }
 
     pub fn holds(&mut self, fact: Fact, name: &str) -> Result<bool, Error> {
@@ -133,13 +133,17 @@ impl SeedScope {
         Ok(self.facts.get(self.key(fact, name))?.is_some())
     }
 
-    pub fn is_near_seed(&mut self, rules: &Rules, url: Parts<'_>) -> Result<bool, Error> {
-        rules.scope.areas_around(url, |area| self.holds(Fact::Area, area))
+    pub fn is_near_seed(&mut self, context: &CrawlContext, url: Parts<'_>) -> Result<bool, Error> {
+        context.scope.areas_around(url, |area| self.holds(Fact::Area, area))
     }
 
     /// Whether any of the scope lies on the site of `url`.
-    pub fn is_on_seeded_site(&mut self, rules: &Rules, url: Parts<'_>) -> Result<bool, Error> {
-        Ok(self.is_near_seed(rules, url)? || self.holds(Fact::Seeded, url.authority)?)
+    pub fn is_on_seeded_site(
+        &mut self,
+        context: &CrawlContext,
+        url: Parts<'_>,
+    ) -> Result<bool, Error> {
+        Ok(self.is_near_seed(context, url)? || self.holds(Fact::Seeded, url.authority)?)
     }
 
     pub fn mark(&mut self, unsynced: &mut Unsynced) -> Result<u64, Error> {

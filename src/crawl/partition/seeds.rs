@@ -9,7 +9,7 @@ impl Partition {
     pub fn add_seeds(&mut self, seeds: &[Seed]) -> Result<(), Error> {
         let mut clean = Vec::with_capacity(seeds.len());
         for seed in seeds {
-            self.logins.add(&seed.url, &self.rules.network)?;
+            self.logins.add(&seed.url, &self.context.network)?;
             clean.extend(crawlable(seed.url.clone()).map(|url| Seed { url, ..*seed }));
         }
         if self.held_seeds.is_some() && self.knows_any_seed(&clean)? {
@@ -29,7 +29,7 @@ impl Partition {
     fn knows_any_seed(&mut self, seeds: &[Seed]) -> Result<bool, Error> {
         for seed in seeds {
             if let Some(known) =
-                self.visited.get(self.rules.fingerprint(&seed.url, &mut Vec::new()))?
+                self.visited.get(self.context.fingerprint(&seed.url, &mut Vec::new()))?
             {
                 let slot = self.register.slot(Known(known).number())?;
                 if self.register.entry(slot)?.via == Via::Seed {
@@ -60,16 +60,16 @@ impl Partition {
             if self.seed_scope.add(Parts::of(url.as_str()), *trusted)? && urls.seen > urls.queued {
                 self.manifest.judged_under = None;
             }
-            let key = self.rules.fingerprint(url, &mut identity);
+            let key = self.context.fingerprint(url, &mut identity);
             candidates.push(Candidate { url: url.as_str(), key, via: Via::Seed, depth: 0 });
         }
         self.admit(&candidates, Source::default())
     }
 
-    /// Call once the seeds have all been added.
+    /// ScheduledRequest once the seeds have all been added.
     pub fn end_seeds(&mut self, any_given: bool) -> Result<(), Error> {
         if self.held_seeds.take().is_some() && any_given {
-            return Err(Error::OtherSeeds { dir: self.rules.options.directory.clone() });
+            return Err(Error::OtherSeeds { dir: self.context.options.directory.clone() });
         }
         let stats = &mut self.manifest.stats;
         if stats.seeds == 0 || !(any_given || stats.seeds_loaded) {

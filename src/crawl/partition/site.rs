@@ -20,23 +20,23 @@ pub enum Reach {
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct KnownRobots {
     pub read_at: Duration,
-    /// Where the shelf has its rules, unless it has none.
-    pub rules: Option<u64>,
+    /// Where the store has its context, unless it has none.
+    pub context: Option<u64>,
     pub crawl_delay: Duration,
 }
 
 /// Why a host is left alone.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Down {
-    /// It is down up to and including this [`super::feed::Round::chance`].
-    pub through_chance: u32,
+    /// It is down up to and including this [`super::feed::Round::retry_pass`].
+    pub through_pass: u32,
     pub failure: Failure,
 }
 
-/// What a run knows about a host. It goes on the shelf while the host is idle.
+/// What a run knows about a host. It goes on the store while the host is idle.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Site {
+pub struct HostState {
     pub reach: Reach,
     pub failed_lookups: u32,
     /// For http, then https.
@@ -51,7 +51,7 @@ pub struct Site {
     pub has_answered: bool,
     pub header_limit: HeaderLimit,
     /// A delay that grows while the server says it is overloaded, and shrinks when it does not.
-    pub strain: Duration,
+    pub throttle_delay: Duration,
     pub paused_until: Duration,
     /// URLs that ended in a 429 or 5xx with no better answer between.
     pub failed_in_a_row: u32,
@@ -60,7 +60,7 @@ pub struct Site {
     pub awaits_robots: bool,
 }
 
-impl Site {
+impl HostState {
     pub fn needs_lookup(&self, now: Duration) -> bool {
         match self.reach {
             Reach::Unknown => true,
@@ -80,8 +80,11 @@ impl Site {
         self.robots.iter().flatten().map(|robots| robots.crawl_delay).max().unwrap_or_default()
     }
 
-    pub fn down_in(&self, chance: u32) -> Option<&Failure> {
-        self.down.as_deref().filter(|down| down.through_chance >= chance).map(|down| &down.failure)
+    pub fn down_in(&self, retry_pass: u32) -> Option<&Failure> {
+        self.down
+            .as_deref()
+            .filter(|down| down.through_pass >= retry_pass)
+            .map(|down| &down.failure)
     }
 
     pub fn pause_until(&mut self, time: Duration) {
@@ -89,14 +92,14 @@ impl Site {
     }
 
     /// Notes an answer's status.
-    pub fn feel(&mut self, status: u16) {
+    pub fn record_status(&mut self, status: u16) {
         self.has_answered = true;
-        self.strain = match status {
+        self.throttle_delay = match status {
             429 | 503 => {
-                (self.strain * 2).clamp(Duration::from_millis(50), Duration::from_secs(10))
+                (self.throttle_delay * 2).clamp(Duration::from_millis(50), Duration::from_secs(10))
             }
-            _ if self.strain < Duration::from_millis(5) => Duration::ZERO,
-            _ => self.strain * 3 / 4,
+            _ if self.throttle_delay < Duration::from_millis(5) => Duration::ZERO,
+            _ => self.throttle_delay * 3 / 4,
         };
     }
 }

@@ -7,7 +7,7 @@ use super::Partition;
 use crate::crawl::Error;
 use crate::crawl::job::Event;
 
-use crate::store::{self, Access, Register};
+use crate::store::{self, Access, UrlTable};
 
 /// Checks the stored journal and ledger beside the crawl, which itself reads only what it needs.
 pub struct Verifier {
@@ -23,13 +23,13 @@ impl Drop for Verifier {
 }
 
 impl Partition {
-    /// Call before anything is changed. Damage is reported on `events` as soon as it is found.
+    /// ScheduledRequest before anything is changed. Damage is reported on `events` as soon as it is found.
     pub fn verify_in_background(&mut self, events: Sender<Event>) -> Result<(), Error> {
         if !self.is_resumed {
             return Ok(());
         }
-        let state = self.rules.dir.state();
-        let mut register = Register::open(&state, self.register.as_opened(), Access::Read)?;
+        let state = self.context.dir.state();
+        let mut register = UrlTable::open(&state, self.register.as_opened(), Access::Read)?;
         let cancelled = Arc::new(AtomicBool::new(false));
         let (flag, handle) = (Arc::clone(&cancelled), self.handle.clone());
         let verify = move || {

@@ -1,11 +1,11 @@
-//! Reading a body: decompression, the size limit and the memory that they need.
+//! ParseResult a body: decompression, the size limit and the memory that they need.
 
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use tokio::sync::OwnedSemaphorePermit;
 
-use super::{Halt, Worker};
+use super::{JobError, Worker};
 use crate::fetch::{Coding, Decoder, ErrorCode, Failure, Response, SMALL_BODY};
 use crate::store::{self, Spool};
 
@@ -44,7 +44,7 @@ impl Worker {
         limit: u64,
         mut wire: Option<&mut Spool>,
         mut take: impl FnMut(&[u8]) -> Result<ControlFlow<()>, store::Error>,
-    ) -> Result<End, Halt> {
+    ) -> Result<End, JobError> {
         let status = Some(response.status());
         let coding = Coding::of(response.headers());
         if response.head_bytes() > SMALL_BODY / 2 {
@@ -112,7 +112,7 @@ impl Worker {
         response: &mut Response<'_>,
         bytes: u64,
     ) -> Result<WindowMemory<'_>, Failure> {
-        if !self.rules.slots.reclaim_window_memory() {
+        if !self.context.slots.reclaim_window_memory() {
             // To wait here would keep this request's memory, which may be the very memory needed.
             let failure = Failure::new(ErrorCode::BadEncoding, "no memory to decompress it yet");
             return Err(Failure { is_stale: true, is_final: false, ..failure });
@@ -124,9 +124,9 @@ impl Worker {
 
     /// Waits for `bytes` of the memory for heavy work, or for all of it if that is less.
     pub(super) async fn reserve_heavy(&self, bytes: u64) -> Option<OwnedSemaphorePermit> {
-        let permits = (bytes.min(self.rules.budget.heavy_bytes) >> 10).min(u32::MAX.into());
-        let memory = Arc::clone(&self.rules.heavy).acquire_many_owned(permits as u32).await.ok();
-        if bytes > self.rules.options.memory_limit / 8 {
+        let permits = (bytes.min(self.context.budget.heavy_bytes) >> 10).min(u32::MAX.into());
+        let memory = Arc::clone(&self.context.heavy).acquire_many_owned(permits as u32).await.ok();
+        if bytes > self.context.options.memory_limit / 8 {
             self.trimmer.borrow_mut().make_room();
         }
         memory

@@ -4,7 +4,7 @@ use twox_hash::XxHash3_128;
 use url::{Position, Url};
 
 use crate::bloom::memory::prefetch;
-use crate::store::Key;
+use crate::store::FingerprintBytes;
 
 const ODD: u128 = 0x9e37_79b9_7f4a_7c15_f39c_c060_5ced_c835;
 
@@ -84,7 +84,7 @@ pub struct LinkCache {
 
 impl LinkCache {
     pub fn new(bytes: usize) -> Self {
-        Self { entries: vec![[[0; 12]; 2]; (bytes / size_of::<[Key; 2]>()).max(1)] }
+        Self { entries: vec![[[0; 12]; 2]; (bytes / size_of::<[FingerprintBytes; 2]>()).max(1)] }
     }
 
     fn place(&self, key: LinkKey) -> (usize, [u8; 12]) {
@@ -100,13 +100,13 @@ impl LinkCache {
 
     /// What [`Self::put`] stored, if it is still there.
     #[inline]
-    pub fn get(&self, key: LinkKey) -> Option<Option<Key>> {
+    pub fn get(&self, key: LinkKey) -> Option<Option<FingerprintBytes>> {
         let (index, tag) = self.place(key);
         let [stored, target] = self.entries[index];
         (stored == tag).then_some((target != [0; 12]).then_some(target))
     }
 
-    pub fn put(&mut self, key: LinkKey, target: Option<Key>) {
+    pub fn put(&mut self, key: LinkKey, target: Option<FingerprintBytes>) {
         let (index, tag) = self.place(key);
         self.entries[index] = [tag, target.unwrap_or_default()];
     }

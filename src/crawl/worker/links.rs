@@ -1,6 +1,6 @@
 //! A page's links on their way from the scanner to the visited set.
 //!
-//! References are collected as written and resolved once the body has ended, because a late
+//! RawLinks are collected as written and resolved once the body has ended, because a late
 //! `<base>`, charset or `nofollow` applies to the links before it too.
 
 use std::borrow::Cow;
@@ -9,10 +9,10 @@ use encoding_rs::{EncoderResult, Encoding};
 use url::{Position, Url};
 
 use super::link_cache::{LinkCache, LinkKey, LinkKeys};
-use crate::crawl::rules::Rules;
+use crate::crawl::context::CrawlContext;
 use crate::link::{PlainBase, Via, crawlable, join};
 use crate::parse::LinkKind;
-use crate::store::{Error, Key, Spool};
+use crate::store::{Error, FingerprintBytes, Spool};
 use crate::visited::Fingerprint;
 
 /// Links whose places in the cache are fetched from memory together.
@@ -28,12 +28,12 @@ const MAX_BASE_BYTES: usize = 4 << 20;
 #[derive(Clone, Copy, Debug)]
 pub struct Link<'a> {
     pub via: Via,
-    pub key: Key,
+    pub key: FingerprintBytes,
     /// Empty for a repeat that is only there to be saved.
     pub url: &'a str,
 }
 
-/// The links in a block of what [`References::resolve`] returned.
+/// The links in a block of what [`RawLinks::resolve`] returned.
 pub fn decode(block: &[u8]) -> impl Iterator<Item = Link<'_>> {
     items(block).filter_map(|(via, rest)| {
         let (&key, url) = rest.split_first_chunk()?;
@@ -67,7 +67,7 @@ pub struct Resolved {
 }
 
 /// Links as a body spells them.
-pub struct References {
+pub struct RawLinks {
     spool: Spool,
     follows_pages: bool,
     /// A link led to the base itself.
@@ -87,7 +87,7 @@ pub struct Context {
     pub partition: u32,
 }
 
-impl References {
+impl RawLinks {
     pub fn new(spool: Spool, follows_pages: bool) -> Self {
         Self { spool, follows_pages, to_base: false, error: None }
     }
@@ -122,18 +122,18 @@ impl References {
         mut self,
         page: &Context,
         cache: &mut LinkCache,
-        rules: &Rules,
+        context: &CrawlContext,
     ) -> Result<Resolved, Error> {
         self.error.map_or(Ok(()), Err)?;
         if self.to_base && page.has_own_base {
             push(&mut self.spool, Via::Link, &[], b"")?;
         }
-        let seed = rules.hash_seed ^ u64::from(page.partition);
+        let seed = context.hash_seed ^ u64::from(page.partition);
         let keys = LinkKeys::new(seed, &page.base, page.encoding.name());
         // With a depth limit, the same link from a shallower page may do more.
-        let depth = rules.options.scope.max_depth.map_or(0, |_| u64::from(page.depth));
-        let save_links = rules.options.output.save_links;
-        let (mut links, mut repeats, mut identity) = (rules.spool(), 0, Vec::with_capacity(256));
+        let depth = context.options.scope.max_depth.map_or(0, |_| u64::from(page.depth));
+        let save_links = context.options.output.save_links;
+        let (mut links, mut repeats, mut identity) = (context.spool(), 0, Vec::with_capacity(256));
         let plain_base = PlainBase::of(&page.base);
         let has_long_base = page.base.as_str().len() > FREE_BASE_BYTES;
         let (mut allowance, mut is_cut) = (MAX_BASE_BYTES, false);
@@ -155,7 +155,7 @@ impl References {
                     allowance = left;
                 }
                 if plain_base.as_ref().is_some_and(|base| base.join(reference, &mut identity)) {
-                    let target = Fingerprint::of(rules.hash_seed, &identity).to_bytes();
+                    let target = Fingerprint::of(context.hash_seed, &identity).to_bytes();
                     cache.put(link, Some(target));
                     push(&mut links, via, &target, &identity)?;
                     continue;
@@ -164,7 +164,7 @@ impl References {
                     .ok()
                     .and_then(|text| resolve(&page.base, text, page.encoding));
                 let target =
-                    url.as_ref().map(|url| rules.fingerprint(url, &mut identity).to_bytes());
+                    url.as_ref().map(|url| context.fingerprint(url, &mut identity).to_bytes());
                 cache.put(link, target);
                 if let Some((url, target)) = url.zip(target) {
                     push(&mut links, via, &target, url.as_str().as_bytes())?;

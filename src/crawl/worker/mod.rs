@@ -24,9 +24,9 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use self::compute::ComputeThread;
 use self::link_cache::LinkCache;
 use super::Error;
-use super::job::{Call, Ended, Event, Job, Outcome};
-use super::node::fenced;
-use super::rules::Rules;
+use super::context::CrawlContext;
+use super::job::{Event, Job, Outcome, RequestResult, ScheduledRequest};
+use super::node::until_lapse;
 use crate::fetch::{Client, ErrorCode, Failure, Response, is_retryable, retry_after};
 use crate::memory::Trimmer;
 use crate::store;
@@ -45,23 +45,24 @@ pub struct Workers {
 }
 
 impl Workers {
-    pub fn start(rules: &Arc<Rules>, events: &Sender<Event>) -> Result<Self, Error> {
+    pub fn start(context: &Arc<CrawlContext>, events: &Sender<Event>) -> Result<Self, Error> {
         let start = |_| {
             let (sender, jobs) = unbounded_channel();
-            let (rules, events) = (Arc::clone(rules), events.clone());
+            let (context, events) = (Arc::clone(context), events.clone());
             let thread = thread::Builder::new().name("fetch".into());
-            Ok((sender, thread.spawn(|| serve(rules, events, jobs)).map_err(Error::Thread)?))
+            Ok((sender, thread.spawn(|| serve(context, events, jobs)).map_err(Error::Thread)?))
         };
-        let threads: Vec<_> = (0..rules.budget.threads).map(start).collect::<Result<_, Error>>()?;
+        let threads: Vec<_> =
+            (0..context.budget.threads).map(start).collect::<Result<_, Error>>()?;
         Ok(Self { unsent: threads.iter().map(|_| Vec::new()).collect(), threads })
     }
 
-    /// A lane's jobs all go to one thread, which has its connection.
+    /// A slot's jobs all go to one thread, which has its connection.
     pub fn send(&mut self, job: Job) {
         let pick = match &job {
             Job::Resolve { name, .. } => name.bytes().map(u64::from).sum(),
             Job::Robots(call, _) | Job::Page(call, _) => {
-                call.request.lane.server.wrapping_add(call.request.lane.index.into())
+                call.request.slot.server.wrapping_add(call.request.slot.index.into())
             }
         };
         self.unsent[(pick % self.threads.len() as u64) as usize].push(job);
@@ -85,26 +86,26 @@ impl Drop for Workers {
     }
 }
 
-fn serve(rules: Arc<Rules>, events: Sender<Event>, mut jobs: UnboundedReceiver<Vec<Job>>) {
+fn serve(context: Arc<CrawlContext>, events: Sender<Event>, mut jobs: UnboundedReceiver<Vec<Job>>) {
     let runtime = Builder::new_current_thread()
         .enable_all()
         .max_io_events_per_tick(SOCKETS_A_ROUND)
         .event_interval(64 * SOCKETS_A_ROUND as u32)
         .build_local(LocalOptions::default());
-    let started = runtime.and_then(|runtime| Ok((runtime, ComputeThread::start(rules.trimmer)?)));
+    let started = runtime.and_then(|runtime| Ok((runtime, ComputeThread::start(context.trimmer)?)));
     let (runtime, compute) = match started {
         Ok(started) => started,
         Err(error) => return drop(events.send(Event::Fatal(Error::Thread(error)))),
     };
     let worker = Rc::new(Worker {
-        client: Client::new(Arc::clone(&rules.network)),
-        link_cache: RefCell::new(LinkCache::new(rules.budget.link_cache_bytes)),
+        client: Client::new(Arc::clone(&context.network)),
+        link_cache: RefCell::new(LinkCache::new(context.budget.link_cache_bytes)),
         window: RefCell::new(vec![0; body::WINDOW]),
-        lookups: Semaphore::new(LOOKUPS.div_ceil(rules.budget.threads)),
+        lookups: Semaphore::new(LOOKUPS.div_ceil(context.budget.threads)),
         compute,
-        trimmer: RefCell::new(rules.trimmer),
+        trimmer: RefCell::new(context.trimmer),
         outcomes: RefCell::default(),
-        rules,
+        context,
         events,
     });
     runtime.block_on(async {
@@ -119,7 +120,7 @@ fn serve(rules: Arc<Rules>, events: Sender<Event>, mut jobs: UnboundedReceiver<V
 
 /// What the jobs of one thread share.
 struct Worker {
-    rules: Arc<Rules>,
+    context: Arc<CrawlContext>,
     client: Client,
     link_cache: RefCell<LinkCache>,
     /// Where bodies are decompressed into.
@@ -134,29 +135,29 @@ struct Worker {
 }
 
 /// What ends a job early.
-enum Halt {
+enum JobError {
     Request(Failure),
     /// The whole crawl must stop.
     Crawl(Error),
 }
 
-impl From<Failure> for Halt {
+impl From<Failure> for JobError {
     fn from(failure: Failure) -> Self {
         Self::Request(failure)
     }
 }
 
-impl From<store::Error> for Halt {
+impl From<store::Error> for JobError {
     fn from(error: store::Error) -> Self {
         Self::Crawl(error.into())
     }
 }
 
-fn split<T>(result: Result<T, Halt>) -> Result<Result<T, Failure>, Error> {
+fn split<T>(result: Result<T, JobError>) -> Result<Result<T, Failure>, Error> {
     match result {
         Ok(value) => Ok(Ok(value)),
-        Err(Halt::Request(failure)) => Ok(Err(failure)),
-        Err(Halt::Crawl(error)) => Err(error),
+        Err(JobError::Request(failure)) => Ok(Err(failure)),
+        Err(JobError::Crawl(error)) => Err(error),
     }
 }
 
@@ -187,9 +188,9 @@ impl Worker {
     }
 
     async fn outcome(&self, job: Job) -> Result<Outcome, Error> {
-        let ended = |call: &Call| Ended {
+        let ended = |call: &ScheduledRequest| RequestResult {
             host: call.host,
-            lane: call.request.lane,
+            slot: call.request.slot,
             arrived: None,
             status: None,
             peer: None,
@@ -198,34 +199,38 @@ impl Worker {
         Ok(match job {
             Job::Resolve { host, name } => {
                 let _turn = self.lookups.acquire().await;
-                let resolver = Arc::clone(&self.rules.resolver);
+                let resolver = Arc::clone(&self.context.resolver);
                 let lookup = tokio::task::spawn_blocking(move || resolver(&name)).await;
                 Outcome::Resolved(host, lookup.map_err(|_| Error::WorkerCrashed)?)
             }
-            Job::Robots(call, errand) => {
+            Job::Robots(call, job) => {
                 let mut ended = ended(&call);
                 let answer = split(
-                    fenced(
+                    until_lapse(
                         call.fence.as_ref(),
                         Box::pin(self.fetch_robots(&call, &mut ended)).as_mut(),
                     )
                     .await,
                 )?;
-                Outcome::Robots(ended, errand, answer)
+                Outcome::Robots(ended, job, answer)
             }
             Job::Page(call, mut order) => {
                 let mut ended = ended(&call);
-                let harvest = {
+                let result = {
                     let request = pin!(self.fetch_page(&call, &mut ended, &mut order));
-                    split(fenced(call.fence.as_ref(), request).await)?
+                    split(until_lapse(call.fence.as_ref(), request).await)?
                 };
-                Outcome::Page(ended, order, harvest)
+                Outcome::Page(ended, order, result)
             }
         })
     }
 
     /// Makes the request, and notes in `ended` what the schedule needs to know.
-    async fn call(&self, call: &Call, ended: &mut Ended) -> Result<Response<'_>, Failure> {
+    async fn call(
+        &self,
+        call: &ScheduledRequest,
+        ended: &mut RequestResult,
+    ) -> Result<Response<'_>, Failure> {
         let reported = Cell::new(false);
         let report = || {
             if !reported.replace(true) {
@@ -250,8 +255,8 @@ impl Worker {
     async fn compute<T: Send + 'static>(
         &self,
         work: impl FnOnce() -> T + Send + 'static,
-    ) -> Result<T, Halt> {
-        self.compute.run(work).await.ok_or(Halt::Crawl(Error::WorkerCrashed))
+    ) -> Result<T, JobError> {
+        self.compute.run(work).await.ok_or(JobError::Crawl(Error::WorkerCrashed))
     }
 }
 

@@ -14,11 +14,11 @@ use url::Url;
 
 use super::body::{End, discard};
 use super::link_cache::LinkCache;
-use super::links::{self, Context, References, Resolved};
-use super::reader::{Reader, Reading, SitemapOdds, Wanted};
+use super::links::{self, Context, RawLinks, Resolved};
+use super::reader::{ParseResult, Reader, SitemapOdds, Wanted};
 use super::saving::MAX_EXTRACTED;
-use super::{Halt, Worker, status_failure};
-use crate::crawl::job::{Call, Ended, Harvest, Order};
+use super::{JobError, Worker, status_failure};
+use crate::crawl::job::{PageJob, PageResult, RequestResult, ScheduledRequest};
 use crate::fetch::{Coding, ErrorCode, Failure, Response, SMALL_BODY, is_retryable};
 use crate::link::{Role, join};
 use crate::output::{Page, Truncation};
@@ -30,7 +30,7 @@ use crate::visited::Fingerprint;
 const MANY_REFERENCES: u64 = 4 << 20;
 /// A record keeps no more of a header.
 const MAX_HEADER: usize = 1024;
-static X_ROBOTS_TAG: HeaderName = HeaderName::from_static("x-robots-tag");
+static X_ROBOTS_TAG: HeaderName = HeaderName::from_static("x-robots-epoch");
 
 /// For a redirect status, where it leads, if that is anywhere.
 pub fn redirect_target(response: &Response<'_>) -> Option<Option<Url>> {
@@ -62,8 +62,8 @@ fn truncation(failure: Option<&Failure>) -> Truncation {
 
 /// A body that has been read.
 struct Body {
-    reading: Reading,
-    references: References,
+    reading: ParseResult,
+    references: RawLinks,
     /// The decoded page, if there is extraction to do.
     html: Option<Spool>,
     /// The bytes as sent, if there is an archive.
@@ -75,53 +75,55 @@ struct Body {
 impl Worker {
     pub(super) async fn fetch_page(
         &self,
-        call: &Call,
-        ended: &mut Ended,
-        order: &mut Order,
-    ) -> Result<Harvest, Halt> {
+        call: &ScheduledRequest,
+        ended: &mut RequestResult,
+        order: &mut PageJob,
+    ) -> Result<PageResult, JobError> {
         let mut response = self.call(call, ended).await?;
         let status = response.status();
         if is_retryable(status) && !order.is_last_attempt {
             discard(response).await;
             return Err(status_failure(status).into());
         }
-        let mut harvest =
-            Harvest { redirect: self.note_head(&response, &mut order.page), ..Harvest::default() };
+        let mut result = PageResult {
+            redirect: self.note_head(&response, &mut order.page),
+            ..PageResult::default()
+        };
         let Body { reading, mut references, html, wire, failure } =
             self.download(&mut response, order).await?;
         let page = &mut order.page;
         page.set_elapsed(response.elapsed());
         if let Some(body) = wire {
             let truncated = page.truncated.then(|| truncation(failure.as_ref()));
-            harvest.capture = Some(Box::pin(self.capture(&response, page, body, truncated)).await?);
+            result.capture = Some(Box::pin(self.capture(&response, page, body, truncated)).await?);
         }
         if let Some(failure) = &failure {
             page.set_error(failure.code, &failure.message);
         }
-        harvest.failure = failure;
-        harvest.is_plain_page = order.role >= Role::Page
-            && matches!(reading, Reading::Html { may_be_sitemap: false, .. });
+        result.failure = failure;
+        result.is_plain_page = order.role >= Role::Page
+            && matches!(reading, ParseResult::Html { may_be_sitemap: false, .. });
         if !(200..300).contains(&status) || order.role == Role::Check {
-            harvest.memory.extend(response.into_reservation());
-            return Ok(harvest);
+            result.memory.extend(response.into_reservation());
+            return Ok(result);
         }
         let mut context = self.note_reading(&response, reading, &mut references, page);
-        context.partition = call.host.tag();
-        harvest.memory.extend(response.into_reservation());
+        context.partition = call.host.epoch();
+        result.memory.extend(response.into_reservation());
         if let Some(html) = html {
-            harvest.memory.extend(Box::pin(self.extract(html, &context, page)).await?);
+            result.memory.extend(Box::pin(self.extract(html, &context, page)).await?);
         }
-        // Nothing may wait between here and the sending of the harvest: see `References::resolve`.
+        // Nothing may wait between here and the sending of the result: see `RawLinks::resolve`.
         let Resolved { links, repeats, is_cut } = if references.bytes() <= MANY_REFERENCES {
-            references.resolve(&context, &mut self.link_cache.borrow_mut(), &self.rules)?
+            references.resolve(&context, &mut self.link_cache.borrow_mut(), &self.context)?
         } else {
-            let rules = Arc::clone(&self.rules);
+            let ctx = Arc::clone(&self.context);
             let resolve =
-                move || references.resolve(&context, &mut LinkCache::new(256 << 10), &rules);
+                move || references.resolve(&context, &mut LinkCache::new(256 << 10), &ctx);
             Box::pin(self.compute(resolve)).await??
         };
         page.truncated |= is_cut;
-        Ok(Harvest { links: Some(links), repeats, ..harvest })
+        Ok(PageResult { links: Some(links), repeats, ..result })
     }
 
     /// Fills in what the status and headers say. Returns the fingerprint of a redirect's target.
@@ -145,16 +147,16 @@ impl Worker {
             }
             return None;
         };
-        let fingerprint = self.rules.fingerprint(&target, &mut Vec::new());
+        let fingerprint = self.context.fingerprint(&target, &mut Vec::new());
         page.redirect_to = Some(target.into());
         Some(fingerprint)
     }
 
-    fn reader(&self, status: u16, order: &Order) -> Reader {
+    fn reader(&self, status: u16, order: &PageJob) -> Reader {
         if !(200..300).contains(&status) || order.role == Role::Check {
             return Reader::Nothing;
         }
-        let options = &self.rules.options;
+        let options = &self.context.options;
         let sitemap = match order.role {
             Role::Sitemap => SitemapOdds::Likely,
 
@@ -168,14 +170,18 @@ impl Worker {
     }
 
     /// Reads as much of the body as something will use, and notes its size and hash.
-    async fn download(&self, response: &mut Response<'_>, order: &mut Order) -> Result<Body, Halt> {
-        let options = &self.rules.options;
+    async fn download(
+        &self,
+        response: &mut Response<'_>,
+        order: &mut PageJob,
+    ) -> Result<Body, JobError> {
+        let options = &self.context.options;
         let mut reader = self.reader(response.status(), order);
-        let mut references = References::new(self.rules.spool(), order.role >= Role::Page);
-        let extracts = self.rules.extractor.is_some() && order.role >= Role::Page;
-        let mut html = extracts.then(|| self.rules.spool());
+        let mut references = RawLinks::new(self.context.spool(), order.role >= Role::Page);
+        let extracts = self.context.extractor.is_some() && order.role >= Role::Page;
+        let mut html = extracts.then(|| self.context.spool());
         let mut wire =
-            (options.output.warc && order.role != Role::Check).then(|| self.rules.spool());
+            (options.output.warc && order.role != Role::Check).then(|| self.context.spool());
         // A short body costs less than a new connection.
         let reads_all =
             wire.is_some() || response.declared_length().is_some_and(|n| n <= SMALL_BODY);
@@ -198,9 +204,9 @@ impl Worker {
             };
             end = match self.read_body(response, options.fetch.max_body, wire.as_mut(), take).await
             {
-                Err(Halt::Request(cause)) if cause.is_stale => return Err(cause.into()),
-                Err(Halt::Request(_)) if !is_needed => End::Abandoned,
-                Err(Halt::Request(cause)) if order.is_last_attempt || cause.is_final => {
+                Err(JobError::Request(cause)) if cause.is_stale => return Err(cause.into()),
+                Err(JobError::Request(_)) if !is_needed => End::Abandoned,
+                Err(JobError::Request(cause)) if order.is_last_attempt || cause.is_final => {
                     failure = Some(cause);
                     End::Cut
                 }
@@ -217,7 +223,7 @@ impl Worker {
             page.content_hash = Some(format!("xxh3:{:016x}", hasher.finish()));
         }
         let reading = reader.finish(&mut references);
-        let html = html.filter(|_| matches!(reading, Reading::Html { .. }));
+        let html = html.filter(|_| matches!(reading, ParseResult::Html { .. }));
         Ok(Body { reading, references, html, wire, failure })
     }
 
@@ -225,8 +231,8 @@ impl Worker {
     fn note_reading(
         &self,
         response: &Response<'_>,
-        reading: Reading,
-        references: &mut References,
+        reading: ParseResult,
+        references: &mut RawLinks,
         page: &mut Page,
     ) -> Context {
         let (url, headers) = (response.url(), response.headers());
@@ -240,7 +246,7 @@ impl Worker {
             partition: 0,
         };
         for value in headers.get_all(&X_ROBOTS_TAG).iter().filter_map(|value| value.to_str().ok()) {
-            let directives = robots_directives(value, self.rules.agent());
+            let directives = robots_directives(value, self.context.agent());
             context.nofollow |= directives.nofollow;
             page.noindex |= directives.noindex;
         }
@@ -251,7 +257,7 @@ impl Worker {
             references.add(LinkKind::Page, target.as_str());
         }
         match reading {
-            Reading::Html { info, .. } => {
+            ParseResult::Html { info, .. } => {
                 let base = info.base.and_then(|base| join(Url::options(), url, &base));
                 if let Some(base) = base.filter(|base| !base.cannot_be_a_base()) {
                     (context.base, context.has_own_base) = (base, true);
@@ -264,8 +270,8 @@ impl Worker {
                     info.canonical.and_then(|c| links::resolve(&context.base, &c, info.encoding));
                 page.canonical = canonical.map(String::from);
             }
-            Reading::Sitemap { truncated } => page.truncated |= truncated,
-            Reading::Other => {}
+            ParseResult::Sitemap { truncated } => page.truncated |= truncated,
+            ParseResult::Other => {}
         }
         context
     }

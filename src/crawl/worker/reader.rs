@@ -1,6 +1,6 @@
 //! Chooses what reads a body, from its content type and its first bytes.
 
-use super::links::References;
+use super::links::RawLinks;
 use crate::parse::{CssScanner, HtmlInfo, HtmlScanner, SitemapReader, Sniffed, sniff};
 
 const SNIFF_BYTES: usize = 1024;
@@ -48,7 +48,7 @@ pub enum Reader {
 }
 
 /// What a whole body turned out to be.
-pub enum Reading {
+pub enum ParseResult {
     /// `may_be_sitemap` if it would have been read as one had a sitemap been likely.
     Html {
         info: HtmlInfo,
@@ -107,7 +107,7 @@ impl Reader {
         matches!(self, Self::Undecided(_) | Self::Html { .. })
     }
 
-    pub fn push(&mut self, chunk: &[u8], found: &mut References) {
+    pub fn push(&mut self, chunk: &[u8], found: &mut RawLinks) {
         let sink = &mut |kind, reference: &str| found.add(kind, reference);
         match self {
             Self::Undecided(Undecided { start, .. }) => {
@@ -125,7 +125,7 @@ impl Reader {
         }
     }
 
-    fn decide(&mut self, found: &mut References) {
+    fn decide(&mut self, found: &mut RawLinks) {
         let Self::Undecided(undecided) = self else { return };
         let Undecided { declared, charset, wanted, .. } = &*undecided;
         let sitemap = || Self::Sitemap(Box::default());
@@ -153,21 +153,21 @@ impl Reader {
         self.push(&start, found);
     }
 
-    pub fn finish(mut self, found: &mut References) -> Reading {
+    pub fn finish(mut self, found: &mut RawLinks) -> ParseResult {
         self.decide(found);
         let sink = &mut |kind, reference: &str| found.add(kind, reference);
         match self {
             Self::Html { scanner, may_be_sitemap } => {
-                Reading::Html { info: scanner.finish(sink), may_be_sitemap }
+                ParseResult::Html { info: scanner.finish(sink), may_be_sitemap }
             }
             Self::Sitemap(sitemap) => {
-                Reading::Sitemap { truncated: sitemap.finish(sink).truncated }
+                ParseResult::Sitemap { truncated: sitemap.finish(sink).truncated }
             }
             Self::Css(scanner) => {
                 scanner.finish(sink);
-                Reading::Other
+                ParseResult::Other
             }
-            Self::Undecided(_) | Self::Nothing => Reading::Other,
+            Self::Undecided(_) | Self::Nothing => ParseResult::Other,
         }
     }
 }

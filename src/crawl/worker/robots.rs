@@ -2,15 +2,15 @@ use std::ops::ControlFlow;
 
 use super::body::discard;
 use super::page::redirect_target;
-use super::{Halt, Worker, status_failure};
+use super::{JobError, Worker, status_failure};
 use crate::crawl::budget::ROBOTS_RULES;
-use crate::crawl::job::{Call, Ended, RobotsAnswer};
+use crate::crawl::job::{RequestResult, RobotsAnswer, ScheduledRequest};
 use crate::fetch::is_retryable;
 use crate::parse::{MAX_ROBOTS_BYTES, Robots};
 
-/// The rules of a file up to this size fit in the memory that every request has.
+/// The context of a file up to this size fit in the memory that every request has.
 const SMALL_FILE: usize = 16 << 10;
-/// The most memory that rules take for each byte of their file.
+/// The most memory that context take for each byte of their file.
 const PARSED_SIZE: u64 = 8;
 const _: () = assert!(PARSED_SIZE * (MAX_ROBOTS_BYTES as u64 + 1) <= ROBOTS_RULES);
 
@@ -18,9 +18,9 @@ impl Worker {
     /// By RFC 9309, a 4xx allows everything and a 5xx nothing. A 429 counts as a 5xx.
     pub(super) async fn fetch_robots(
         &self,
-        call: &Call,
-        ended: &mut Ended,
-    ) -> Result<RobotsAnswer, Halt> {
+        call: &ScheduledRequest,
+        ended: &mut RequestResult,
+    ) -> Result<RobotsAnswer, JobError> {
         let mut response = self.call(call, ended).await?;
         let status = response.status();
         if !(200..300).contains(&status) {
@@ -43,6 +43,6 @@ impl Worker {
             true => self.reserve_heavy(PARSED_SIZE * body.len() as u64).await,
             false => None,
         };
-        Ok(RobotsAnswer::Rules(Robots::parse(&body, self.rules.agent()), memory))
+        Ok(RobotsAnswer::Rules(Robots::parse(&body, self.context.agent()), memory))
     }
 }

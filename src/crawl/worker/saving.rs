@@ -3,7 +3,7 @@
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::links::Context;
-use super::{Halt, Worker};
+use super::{JobError, Worker};
 use crate::fetch::{ErrorCode, Response};
 use crate::output::{Exchange, Page, Truncation};
 use crate::parse::ExtractError;
@@ -19,20 +19,20 @@ impl Worker {
         page: &Page,
         body: Spool,
         truncated: Option<Truncation>,
-    ) -> Result<Spool, Halt> {
+    ) -> Result<Spool, JobError> {
         let is_quick = body.is_in_memory();
         let exchange = Exchange {
             url: response.url().to_string(),
             date: page.fetched_at,
             address: response.peer(),
-            request_headers: self.rules.network.public_headers().clone(),
+            request_headers: self.context.network.public_headers().clone(),
             version: response.version(),
             status: response.status(),
-            headers: self.rules.network.credentials.redact(response.url(), response.headers()),
+            headers: self.context.network.credentials.redact(response.url(), response.headers()),
             body,
             truncated,
         };
-        let mut records = self.rules.spool();
+        let mut records = self.context.spool();
         let write = move || exchange.write(&mut records).map(|()| records);
         Ok(if is_quick { write()? } else { self.compute(write).await?? })
     }
@@ -43,10 +43,10 @@ impl Worker {
         html: Spool,
         context: &Context,
         page: &mut Page,
-    ) -> Result<Option<OwnedSemaphorePermit>, Halt> {
-        let Some(extractor) = self.rules.extractor.clone() else { return Ok(None) };
+    ) -> Result<Option<OwnedSemaphorePermit>, JobError> {
+        let Some(extractor) = self.context.extractor.clone() else { return Ok(None) };
         let needed = extractor.memory_for(html.len()) + html.len();
-        if html.len() > MAX_EXTRACTED || needed > self.rules.budget.heavy_bytes {
+        if html.len() > MAX_EXTRACTED || needed > self.context.budget.heavy_bytes {
             let limit = if html.len() > MAX_EXTRACTED { "64 MiB" } else { "memory_limit allows" };
             let message = format!("nothing was extracted: the page is larger than {limit}");
             page.set_error(ErrorCode::PageTooLarge, message);

@@ -52,21 +52,21 @@ impl HtmlScanner {
     }
 
     pub fn push(&mut self, chunk: &[u8], sink: &mut impl FnMut(LinkKind, &str)) {
-        self.input.push(chunk, false, &mut Reading(&mut self.document, sink));
+        self.input.push(chunk, false, &mut Scanning(&mut self.document, sink));
     }
 
     /// Reports the last links. Those of a short page may all come from here.
     pub fn finish(mut self, sink: &mut impl FnMut(LinkKind, &str)) -> HtmlInfo {
-        self.input.push(&[], true, &mut Reading(&mut self.document, sink));
+        self.input.push(&[], true, &mut Scanning(&mut self.document, sink));
         let Document { mut tokenizer, mut page, .. } = self.document;
         tokenizer.finish(&mut PageHandler { page: &mut page, sink });
         page.finish(sink)
     }
 }
 
-struct Reading<'a>(&'a mut Document, Sink<'a>);
+struct Scanning<'a>(&'a mut Document, Sink<'a>);
 
-impl Reader for Reading<'_> {
+impl Reader for Scanning<'_> {
     fn declared(&mut self, head: &[u8]) -> Option<&'static Encoding> {
         self.0.page.xhtml = head.starts_with(b"<?xml");
         self.0.header_encoding.or_else(|| prescan::declared_encoding(head))

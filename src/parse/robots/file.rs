@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use encoding_rs::{Encoding, UTF_8};
 
-use super::rules::{Line, Rules};
+use super::rules::{Line, RuleIndex};
 use super::{MAX_ROBOTS_BYTES, Robots, token_len};
 
 #[derive(Clone, Copy)]
@@ -82,7 +82,7 @@ pub fn parse(body: &[u8], agent_token: &str) -> Robots {
     }
     let [named, any] = groups;
     let Groups { lines, crawl_delay, .. } = if named.found { named } else { any };
-    Robots { rules: Rules::new(&lines), crawl_delay, sitemaps }
+    Robots { rules: RuleIndex::new(&lines), crawl_delay, sitemaps }
 }
 
 /// The part of the body that is read, without a byte order mark or a line that the limit cuts.

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use rules::Rules;
+use rules::RuleIndex;
 
 /// How much of a robots.txt is read. The RFC asks for at least 500 KiB.
 pub const MAX_ROBOTS_BYTES: usize = 512 * 1024;
@@ -18,7 +18,7 @@ pub const MAX_ROBOTS_BYTES: usize = 512 * 1024;
 /// What one robots.txt asks of one crawler. The default allows everything.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Robots {
-    rules: Rules,
+    rules: RuleIndex,
     crawl_delay: Option<Duration>,
     sitemaps: Vec<String>,
 }

@@ -17,7 +17,7 @@ pub struct Line<'a> {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Rules {
+pub struct RuleIndex {
     patterns: Box<str>,
     entries: Box<[Entry]>,
 }
@@ -49,7 +49,7 @@ impl Entry {
     }
 }
 
-impl Rules {
+impl RuleIndex {
     pub fn new(lines: &[Line]) -> Self {
         if lines.iter().all(|line| line.allow || line.pattern.is_empty()) {
             return Self::default();

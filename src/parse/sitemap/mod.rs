@@ -163,12 +163,12 @@ impl Plain {
     fn push(&mut self, chunk: &[u8], sink: Sink) {
         if !self.is_full() {
             let bytes = within_limit(chunk, self.max_bytes(), &mut self.received);
-            self.input.push(bytes, false, &mut Reading(&mut self.document, sink));
+            self.input.push(bytes, false, &mut Scanning(&mut self.document, sink));
         }
     }
 
     fn finish(mut self, sink: Sink) -> SitemapInfo {
-        self.input.push(&[], true, &mut Reading(&mut self.document, sink));
+        self.input.push(&[], true, &mut Scanning(&mut self.document, sink));
         let Document { format, entries } = &mut self.document;
         match format {
             Format::Lines(line) if !self.cut => entries.line(line, sink),
@@ -180,9 +180,9 @@ impl Plain {
     }
 }
 
-struct Reading<'a>(&'a mut Document, Sink<'a>);
+struct Scanning<'a>(&'a mut Document, Sink<'a>);
 
-impl Reader for Reading<'_> {
+impl Reader for Scanning<'_> {
     fn declared(&mut self, head: &[u8]) -> Option<&'static Encoding> {
         charset::in_xml_declaration(head)
     }
@@ -199,7 +199,7 @@ impl Reader for Reading<'_> {
     }
 }
 
-impl Reading<'_> {
+impl Scanning<'_> {
     fn parse(&mut self, mut bytes: &[u8]) {
         let Document { format, entries } = self.0;
         if let Format::Unknown = format {

@@ -13,18 +13,18 @@ use crate::crawl::{Stats, Status};
 use crate::inspect::add_stats;
 
 /// Each partition's last commit.
-pub struct Survey(pub Vec<Option<Commit>>);
+pub struct CommitSnapshot(pub Vec<Option<Commit>>);
 
 impl Commit {
     /// URLs that wait on hosts that are down count as rest only in the `run` that tried them.
     pub fn is_at_rest(&self, run: Option<u64>) -> bool {
         let stats = &self.manifest.stats;
-        let has_tried = self.standing.is_idle && run.is_none_or(|run| run == self.run);
+        let has_tried = self.inbox_state.is_idle && run.is_none_or(|run| run == self.run);
         stats.seeds_loaded && (stats.urls.queued == 0 || has_tried)
     }
 }
 
-impl Survey {
+impl CommitSnapshot {
     pub async fn take(broker: &Broker, partitions: u32) -> Result<Self, Error> {
         let commits =
             stream::iter(0..partitions).map(|partition| Log { broker, partition }.last_commit());
@@ -43,11 +43,11 @@ impl Survey {
         {
             return Ok(Some(partition));
         }
-        let has_mail = async |(partition, commit): (u32, &Commit)| {
+        let has_links = async |(partition, commit): (u32, &Commit)| {
             let last = broker.last_sequence(&broker.inbox(partition).stream).await?;
-            Ok::<_, Error>((last != commit.standing.inbox).then_some(partition))
+            Ok::<_, Error>((last != commit.inbox_state.inbox).then_some(partition))
         };
-        let inboxes = stream::iter((0..).zip(self.0.iter().flatten())).map(has_mail).buffered(16);
+        let inboxes = stream::iter((0..).zip(self.0.iter().flatten())).map(has_links).buffered(16);
         Ok(inboxes.try_collect::<Vec<_>>().await?.into_iter().flatten().next())
     }
 
@@ -68,7 +68,7 @@ pub fn sum<'a>(mut parts: impl Iterator<Item = &'a Stats>) -> Stats {
 }
 
 /// Looks for the end of one run, cheaply while it is far.
-pub struct Lookout<'a> {
+pub struct TerminationDetector<'a> {
     pub broker: &'a Broker,
     pub partitions: u32,
     pub run: u64,
@@ -76,7 +76,7 @@ pub struct Lookout<'a> {
     pub suspect: u32,
 }
 
-impl Lookout<'_> {
+impl TerminationDetector<'_> {
     pub async fn sees_the_end(&mut self) -> Result<bool, Error> {
         let (broker, run) = (self.broker, Some(self.run));
         let commit = Log { broker, partition: self.suspect }.last_commit().await?;
@@ -85,8 +85,8 @@ impl Lookout<'_> {
         }
         // Twice, because a server that has just lost or won a stream's lead can answer from the past.
         for _ in 0..2 {
-            let survey = Survey::take(broker, self.partitions).await?;
-            if let Some(partition) = survey.busy_partition(broker, run).await? {
+            let snapshot = CommitSnapshot::take(broker, self.partitions).await?;
+            if let Some(partition) = snapshot.busy_partition(broker, run).await? {
                 self.suspect = partition;
                 return Ok(false);
             }

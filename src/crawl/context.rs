@@ -22,7 +22,7 @@ use crate::visited::{Fingerprint, VisitedMap};
 
 /// The checked settings of a run, and what its threads share.
 #[derive(Clone)]
-pub struct Rules {
+pub struct CrawlContext {
     pub options: Options,
     /// Every write goes through this, never through `options.directory`.
     pub dir: CrawlDir,
@@ -46,7 +46,7 @@ pub struct Rules {
     scratch: Arc<PinnedPath>,
 }
 
-impl Rules {
+impl CrawlContext {
     pub fn new(options: Options) -> Result<Self, Error> {
         let budget = Budget::new(&options);
         Self::within(options, budget)
@@ -88,7 +88,7 @@ impl Rules {
         })
     }
 
-    /// The same rules, network and clock for the files in `dir`.
+    /// The same context, network and clock for the files in `dir`.
     pub fn moved_to(&self, dir: &CrawlDir) -> Self {
         Self { dir: dir.clone(), scratch: dir.scratch().into(), ..self.clone() }
     }
@@ -154,10 +154,10 @@ fn check_ranges(options: &Options) -> Result<(), Error> {
     check_limit(options.memory_limit).map_err(|cause| Error::setting("memory_limit", cause))?;
     let Options { politeness, visited, .. } = options;
     let rate = visited.false_positive_rate;
-    let no_lanes = options.hosts.values().any(|host| host.host_concurrency == Some(0));
+    let no_slots = options.hosts.values().any(|host| host.host_concurrency == Some(0));
     let faults = [
         (options.fetch.workers == 0, "fetch.workers", "must be at least 1"),
-        (politeness.host_concurrency == 0 || no_lanes, "host_concurrency", "must be at least 1"),
+        (politeness.host_concurrency == 0 || no_slots, "host_concurrency", "must be at least 1"),
         (
             politeness.max_rate.is_some_and(|rate| rate.is_nan() || rate < 1e-6),
             "politeness.max_rate",

@@ -11,12 +11,12 @@ use crate::bloom::{BloomFilter, Shape};
 use crate::disk::PinnedPath;
 use crate::output::LinkLog;
 use crate::sets::Sorter;
-use crate::store::{Access, Key, Spool, State};
+use crate::store::{Access, FingerprintBytes, Spool, State};
 
 const WANTED: u8 = 0;
 const LINK: u8 = 1;
 
-pub struct Linkers<'a> {
+pub struct Backlinks<'a> {
     crawl: &'a StoredCrawl,
     temp_dir: &'a Path,
     /// The memory of the filter, and of each of the three joins that are open at once.
@@ -28,7 +28,7 @@ pub struct Linkers<'a> {
     newest: Option<Join>,
 }
 
-impl<'a> Linkers<'a> {
+impl<'a> Backlinks<'a> {
     pub fn new(crawl: &'a StoredCrawl, memory: u64, temp_dir: &'a Path) -> Self {
         let (stats, share) = (crawl.stats(), memory / 4);
         let keys = stats.urls.failed + stats.statuses.range(300..).map(|(_, n)| n).sum::<u64>();
@@ -41,11 +41,11 @@ impl<'a> Linkers<'a> {
         Self { crawl, temp_dir, share, filter, pages: join(), newest }
     }
 
-    pub fn want(&mut self, key: Key, url: &str) -> Result<(), Error> {
+    pub fn want(&mut self, key: FingerprintBytes, url: &str) -> Result<(), Error> {
         self.want_via(key, url.as_bytes(), &[])
     }
 
-    fn want_via(&mut self, key: Key, url: &[u8], via: &[u8]) -> Result<(), Error> {
+    fn want_via(&mut self, key: FingerprintBytes, url: &[u8], via: &[u8]) -> Result<(), Error> {
         self.filter.insert_hash(hash(&key));
         self.newest.as_mut().map_or(Ok(()), |newest| newest.push(&key, WANTED, &[url]))?;
         self.pages.push(&key, WANTED, &[url, b"\0", via])
@@ -93,8 +93,9 @@ impl<'a> Linkers<'a> {
             let Some(mut step) = self.newest.replace(next) else { break };
             redirects.for_each(|mut block| {
                 while let Some((to, rest)) = block.split_first_chunk() {
-                    let url = &rest[size_of::<Key>()..];
-                    let length = size_of::<Key>() + memchr::memchr(b'\n', url).unwrap_or(0);
+                    let url = &rest[size_of::<FingerprintBytes>()..];
+                    let length =
+                        size_of::<FingerprintBytes>() + memchr::memchr(b'\n', url).unwrap_or(0);
                     if self.filter.contains_hash(hash(to)) {
                         step.push(to, LINK, &[&rest[..length]])?;
                     }
@@ -117,14 +118,14 @@ impl<'a> Linkers<'a> {
 }
 
 /// A key is a hash already.
-fn hash(key: &Key) -> u64 {
+fn hash(key: &FingerprintBytes) -> u64 {
     u64::from_le_bytes(std::array::from_fn(|index| key[index]))
 }
 
 /// Calls `take` with each source's journal offset and its targets.
 fn for_each_saved(
     crawl: &StoredCrawl,
-    mut take: impl FnMut(&mut Urls<'_>, u64, &[Key]) -> Result<(), Error>,
+    mut take: impl FnMut(&mut Urls<'_>, u64, &[FingerprintBytes]) -> Result<(), Error>,
 ) -> Result<(), Error> {
     crawl.parts.iter().try_for_each(|part| {
         let mut urls = Urls::open(part)?;
@@ -138,8 +139,8 @@ fn for_each_saved(
 fn redirect(
     urls: &mut Urls<'_>,
     source: u64,
-    targets: &[Key],
-) -> Result<Option<(Key, State)>, Error> {
+    targets: &[FingerprintBytes],
+) -> Result<Option<(FingerprintBytes, State)>, Error> {
     if targets.len() != 1 {
         return Ok(None);
     }
@@ -153,7 +154,7 @@ fn redirect(
 struct Join(Sorter);
 
 impl Join {
-    fn push(&mut self, key: &Key, side: u8, text: &[&[u8]]) -> Result<(), Error> {
+    fn push(&mut self, key: &FingerprintBytes, side: u8, text: &[&[u8]]) -> Result<(), Error> {
         let mut record = [&key[..], &[side]].concat();
         text.iter().for_each(|piece| record.extend_from_slice(piece));
         Ok(self.0.push(&record)?)
@@ -164,7 +165,7 @@ impl Join {
         self,
         mut take: impl FnMut(&[u8], &[u8]) -> Result<(), Error>,
     ) -> Result<(), Error> {
-        const HEAD: usize = size_of::<Key>() + 1;
+        const HEAD: usize = size_of::<FingerprintBytes>() + 1;
         let mut wanted = Vec::new();
         self.0.for_each(|record| {
             if record[HEAD - 1] == WANTED {

@@ -8,10 +8,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::broker::Broker;
-use super::roster::Roster;
+use super::membership::Membership;
 use super::{ClusterOptions, Error};
 use crate::crawl::Options;
-use crate::crawl::node::{SeedList, Station};
+use crate::crawl::node::{NodeRuntime, SeedList};
 use crate::fetch::Proxies;
 use crate::layout::Fixed;
 
@@ -22,7 +22,7 @@ const FORMAT: u32 = 1;
 type Settings = BTreeMap<String, Value>;
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Charter {
+pub struct SharedConfig {
     format: u32,
     /// Seeds every fingerprint, and tells the crawl from an earlier one of the same name.
     pub hash_seed: u64,
@@ -58,13 +58,13 @@ pub fn refuse_limits(options: &Options) -> Result<(), Error> {
     })
 }
 
-impl Charter {
-    pub fn propose(
-        station: &Station,
+impl SharedConfig {
+    pub fn from_options(
+        runtime: &NodeRuntime,
         cluster: &ClusterOptions,
         seeds: &SeedList,
     ) -> Result<Self, Error> {
-        let Options { scope, politeness, fetch, hosts, .. } = station.options();
+        let Options { scope, politeness, fetch, hosts, .. } = runtime.options();
         let time = |time: Duration| format!("{time:?}");
         let routes =
             Proxies::new(fetch).map_err(|(key, why)| Error::setting(key, why))?.env_routes();
@@ -90,9 +90,9 @@ impl Charter {
                 fetch.allow_networks.iter().map(ToString::to_string).collect::<Vec<_>>(),
             "fetch.proxy": proxy,
             // Last in order, so it speaks only of a difference that has no name above.
-            "the hash of the scope rules": station.verdict_settings(),
+            "the hash of the scope rules": runtime.verdict_settings(),
         }));
-        fixed.extend(table(json!(Fixed::of(station.options()))));
+        fixed.extend(table(json!(Fixed::of(runtime.options()))));
         let mut agreed = table(json!({
             "cluster.lease": time(cluster.lease),
             "cluster.node_partitions": cluster.most_held(),
@@ -126,14 +126,14 @@ impl Charter {
         }))
     }
 
-    /// Founds the crawl or joins it. Returns the charter in force.
-    pub async fn ratify(self, broker: &Broker, replicas: usize) -> Result<Self, Error> {
+    /// Founds the crawl or joins it. Returns the one in force.
+    pub async fn create_or_join(self, broker: &Broker, replicas: usize) -> Result<Self, Error> {
         let key = broker.key(KEY);
         if !broker.exists(&key.stream).await? {
             broker.create_bucket(replicas).await?;
         }
         loop {
-            let charter = match Self::read(broker).await? {
+            let shared_config = match Self::read(broker).await? {
                 None => self.clone(),
                 Some(stored) => {
                     let advice = "Change it back, or choose another cluster.name";
@@ -145,7 +145,9 @@ impl Charter {
                             return Ok(stored);
                         }
                         Err(error)
-                            if Roster::read(broker, stored.lease).await?.has_running_nodes() =>
+                            if Membership::read(broker, stored.lease)
+                                .await?
+                                .has_running_nodes() =>
                         {
                             return Err(error);
                         }
@@ -158,10 +160,10 @@ impl Charter {
                 }
             };
             if let Some(revision) =
-                broker.swap(&key, charter.revision, json!(charter).to_string()).await?
+                broker.swap(&key, shared_config.revision, json!(shared_config).to_string()).await?
             {
-                charter.create_streams(broker, replicas).await?;
-                return Ok(Self { revision, ..charter });
+                shared_config.create_streams(broker, replicas).await?;
+                return Ok(Self { revision, ..shared_config });
             }
         }
     }

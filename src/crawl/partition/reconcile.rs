@@ -8,7 +8,7 @@ use crate::crawl::Error;
 use crate::fetch::ErrorCode;
 use crate::layout::BodyLimits;
 use crate::link::{Parts, Role};
-use crate::store::{LogReader, Note, OwnedEntry, Slot, State};
+use crate::store::{LogReader, Note, OwnedEntry, State, UrlStatus};
 
 /// The records that are asked for again whatever the scope now says.
 #[derive(Default, PartialEq)]
@@ -21,8 +21,8 @@ struct Retries {
 
 impl Partition {
     /// Breaks if the crawl is stopped first; the next run then starts over on it.
-    pub fn review(&mut self) -> Result<ControlFlow<()>, Error> {
-        let (options, stats) = (&self.rules.options, &self.manifest.stats);
+    pub fn reconcile(&mut self) -> Result<ControlFlow<()>, Error> {
+        let (options, stats) = (&self.context.options, &self.manifest.stats);
         let (old, new) = (self.manifest.read_under, BodyLimits::of(options));
         let truncated = self.is_resumed && new.max_body > old.max_body;
         let retries = Retries {
@@ -38,7 +38,7 @@ impl Partition {
         }
         self.manifest.read_under = new;
         self.look_for_sitemaps()?;
-        self.drop_stale_records()
+        self.compact()
     }
 
     /// Judges every URL again, after the scope has widened in the middle of a run.
@@ -51,7 +51,7 @@ impl Partition {
         retries: &Retries,
         count_pages: bool,
     ) -> Result<ControlFlow<()>, Error> {
-        let settings = Some(self.rules.verdict_settings());
+        let settings = Some(self.context.verdict_settings());
         let rejudge = self.manifest.judged_under != settings;
         if !rejudge && !count_pages && *retries == Retries::default() {
             return Ok(ControlFlow::Continue(()));
@@ -76,7 +76,7 @@ impl Partition {
         Ok(ControlFlow::Continue(()))
     }
 
-    fn is_retried(&mut self, slot: Slot, retries: &Retries) -> Result<bool, Error> {
+    fn is_retried(&mut self, slot: UrlStatus, retries: &Retries) -> Result<bool, Error> {
         Ok(match slot.state {
             State::Queued(_) | State::Skipped(_) => false,
             _ if retries.statuses.contains(&slot.status) => true,
@@ -90,7 +90,7 @@ impl Partition {
         })
     }
 
-    fn judge_again(&mut self, number: u64, slot: Slot, retry: bool) -> Result<(), Error> {
+    fn judge_again(&mut self, number: u64, slot: UrlStatus, retry: bool) -> Result<(), Error> {
         let entry = OwnedEntry::from(self.register.entry(slot)?);
         let entry = entry.get();
         let state = self.judge(entry, slot.vias)?;
@@ -104,13 +104,13 @@ impl Partition {
             _ => return Ok(()),
         }
         let note = (entry.note != Note::None).then_some(Note::None);
-        self.restate(number, slot.state, Slot { state, status: 0, ..slot }, note)?;
+        self.set_state(number, slot.state, UrlStatus { state, status: 0, ..slot }, note)?;
         self.checkpoint_if_due().map(drop)
     }
 
     /// When sitemaps are newly asked for, gives each seed's site a reason to be visited again.
     fn look_for_sitemaps(&mut self) -> Result<(), Error> {
-        let wanted = self.rules.options.scope.sitemaps;
+        let wanted = self.context.options.scope.sitemaps;
         if wanted && !self.manifest.sitemaps {
             let mut seeds = LogReader::sequential(0);
             while let Some((url, _)) = self.seed_scope.next_logged(&mut seeds)? {

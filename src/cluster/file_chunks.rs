@@ -1,6 +1,6 @@
 //! A partition's append-only files as messages, and back.
 //!
-//! A piece names its file and offset. Writing one cuts the file off after it, so the pieces of an
+//! A chunk names its file and offset. Writing one cuts the file off after it, so the chunks of an
 //! owner that never committed are overwritten by those of the next.
 
 use std::fs::File;
@@ -89,7 +89,7 @@ impl<'a> Growth<'a> {
         Ok(Self { dir, spans })
     }
 
-    /// The next pieces, in at most `limit` bytes.
+    /// The next chunks, in at most `limit` bytes.
     pub fn next_message(&mut self, limit: usize) -> Result<Option<Vec<u8>>, Error> {
         let mut message = Vec::new();
         while let Some((kind, number, span)) = self.spans.last_mut()
@@ -111,7 +111,7 @@ impl<'a> Growth<'a> {
     }
 }
 
-/// Writes the pieces of a message into `dir`, and tells `written` of each file.
+/// Writes the chunks of a message into `dir`, and tells `written` of each file.
 pub fn apply(
     dir: &CrawlDir,
     mut message: &[u8],
@@ -122,12 +122,12 @@ pub fn apply(
         detail: detail.into(),
     };
     while !message.is_empty() {
-        let (path, offset, bytes) = take_piece(dir, &mut message)
+        let (path, offset, bytes) = take_chunk(dir, &mut message)
             .ok_or_else(|| damaged(dir.root(), "its stream has a message that makes no sense"))?;
         create_dir(&path.parent())?;
         let file = path.open(Open::Create).on("open", &path)?;
         if file.metadata().on("read", &path)?.len() < offset {
-            return Err(damaged(&path, "a piece of it is missing"));
+            return Err(damaged(&path, "a chunk of it is missing"));
         }
         file.set_len(offset).and_then(|()| file.write_all_at(bytes, offset)).on("write", &path)?;
         written(path);
@@ -135,7 +135,7 @@ pub fn apply(
     Ok(())
 }
 
-fn take_piece<'a>(dir: &CrawlDir, rest: &mut &'a [u8]) -> Option<(PinnedPath, u64, &'a [u8])> {
+fn take_chunk<'a>(dir: &CrawlDir, rest: &mut &'a [u8]) -> Option<(PinnedPath, u64, &'a [u8])> {
     let kind = Kind::ALL.get(take_number(rest, 1)? as usize)?;
     let (number, offset) = (take_number(rest, 4)? as u32, take_number(rest, 8)?);
     let length = take_number(rest, 4)? as usize;
@@ -188,7 +188,7 @@ mod tests {
     }
 
     #[test]
-    fn a_new_owners_pieces_replace_those_that_were_never_committed() {
+    fn a_new_owners_chunks_replace_those_that_were_never_committed() {
         let folder = tempfile::tempdir().unwrap();
         let [from, to, late] =
             &["from", "to", "late"].map(|name| CrawlDir::named(folder.path()).below(name));

@@ -31,17 +31,17 @@ struct Seen {
     at: Instant,
 }
 
-pub struct Roster {
+pub struct Membership {
     lease: Duration,
     keys: BTreeMap<String, Seen>,
     through: u64,
 }
 
-impl Roster {
+impl Membership {
     pub async fn read(broker: &Broker, lease: Duration) -> Result<Self, Error> {
-        let mut roster = Self { lease, keys: BTreeMap::new(), through: 0 };
-        roster.refresh(broker).await?;
-        Ok(roster)
+        let mut membership = Self { lease, keys: BTreeMap::new(), through: 0 };
+        membership.refresh(broker).await?;
+        Ok(membership)
     }
 
     /// Reads the keys that have changed.

@@ -4,10 +4,10 @@ use std::time::{Duration, Instant};
 
 use super::addresses::AddressGate;
 use super::{Command, Opened};
+use crate::crawl::context::CrawlContext;
 use crate::crawl::driven::Driven;
 use crate::crawl::job::{Job, Outcome};
 use crate::crawl::partition::{Partition, Step};
-use crate::crawl::rules::Rules;
 use crate::crawl::{Error, Progress, Status};
 use crate::frontier::HostId;
 
@@ -26,8 +26,8 @@ struct Held {
 }
 
 /// The partitions that a node holds, which take turns in the one loop.
-pub struct Holdings {
-    rules: Arc<Rules>,
+pub struct PartitionSet {
+    context: Arc<CrawlContext>,
     commands: Receiver<Command>,
     held: Vec<Held>,
     turn: usize,
@@ -36,15 +36,15 @@ pub struct Holdings {
     written: (u64, u64),
 }
 
-impl Holdings {
-    pub fn new(rules: Arc<Rules>, commands: Receiver<Command>) -> Self {
+impl PartitionSet {
+    pub fn new(context: Arc<CrawlContext>, commands: Receiver<Command>) -> Self {
         let addresses = AddressGate::new();
-        Self { rules, commands, held: Vec::new(), turn: 0, addresses, written: (0, 0) }
+        Self { context, commands, held: Vec::new(), turn: 0, addresses, written: (0, 0) }
     }
 
     /// A partition whose fence has lapsed has lost requests, so it hears of nothing more.
-    fn find(&mut self, tag: u32) -> Option<&mut Held> {
-        let held = self.held.iter_mut().find(|held| held.partition.tag() == tag);
+    fn find(&mut self, epoch: u32) -> Option<&mut Held> {
+        let held = self.held.iter_mut().find(|held| held.partition.epoch() == epoch);
         held.filter(|held| held.partition.is_owned())
     }
 
@@ -53,11 +53,11 @@ impl Holdings {
             Command::Adopt(Opened(partition)) => {
                 self.held.push(Held { partition, in_flight: 0, leaves_by: None });
             }
-            Command::Deliver(tag, delivery) => {
-                self.find(tag).map_or(Ok(()), |held| held.partition.receive(&*delivery))?;
+            Command::Deliver(epoch, delivery) => {
+                self.find(epoch).map_or(Ok(()), |held| held.partition.receive(&*delivery))?;
             }
-            Command::Release(tag) => {
-                self.find(tag).map(|held| held.leaves_by.get_or_insert(now + HANDOVER));
+            Command::Release(epoch) => {
+                self.find(epoch).map(|held| held.leaves_by.get_or_insert(now + HANDOVER));
             }
         }
         Ok(())
@@ -82,12 +82,12 @@ impl Holdings {
         held.in_flight += 1;
         let (Job::Robots(call, _) | Job::Page(call, _)) = &mut job else { return Some(job) };
         call.fence = held.partition.fence().cloned();
-        let (server, cap) = (call.request.lane.server, held.partition.address_cap(call.host));
+        let (server, cap) = (call.request.slot.server, held.partition.address_cap(call.host));
         self.addresses.enter(server, cap, job)
     }
 }
 
-impl Driven for Holdings {
+impl Driven for PartitionSet {
     fn progress(&self) -> Progress {
         let (pages, bytes) = self.written;
         let mut sum = Progress { pages, bytes, ..Progress::default() };
@@ -98,8 +98,8 @@ impl Driven for Holdings {
         sum
     }
 
-    fn feed(&mut self) -> Result<bool, Error> {
-        let now = self.rules.started.elapsed();
+    fn refill(&mut self) -> Result<bool, Error> {
+        let now = self.context.started.elapsed();
         while let Ok(command) = self.commands.try_recv() {
             self.obey(command, now)?;
         }
@@ -113,7 +113,7 @@ impl Driven for Holdings {
         }
         let mut has_more = false;
         for Held { partition, .. } in &mut self.held {
-            has_more |= partition.feed()?;
+            has_more |= partition.refill()?;
         }
         Ok(has_more)
     }
@@ -144,22 +144,22 @@ impl Driven for Holdings {
     }
 
     fn arrived(&mut self, host: HostId, at: Instant) {
-        if let Some(held) = self.find(host.tag()) {
+        if let Some(held) = self.find(host.epoch()) {
             held.partition.arrived(host, at);
         }
     }
 
-    fn settle(&mut self, outcome: Outcome, now: Duration) -> Result<(), Error> {
+    fn handle_outcome(&mut self, outcome: Outcome, now: Duration) -> Result<(), Error> {
         let host = match &outcome {
             Outcome::Resolved(host, _) => *host,
             Outcome::Robots(ended, ..) | Outcome::Page(ended, ..) => {
-                self.addresses.leave(ended.lane.server);
+                self.addresses.leave(ended.slot.server);
                 ended.host
             }
         };
-        let Some(held) = self.find(host.tag()) else { return Ok(()) };
+        let Some(held) = self.find(host.epoch()) else { return Ok(()) };
         held.in_flight -= 1;
-        held.partition.settle(outcome, now)
+        held.partition.handle_outcome(outcome, now)
     }
 
     fn checkpoint_if_due(&mut self) -> Result<Option<Duration>, Error> {
@@ -169,7 +169,7 @@ impl Driven for Holdings {
             held.partition.checkpoint_every(if is_idle { IDLE_INTERVAL } else { INTERVAL });
             // One slow sync must not hold up the other partitions.
             let checkpoint = match held.partition.is_saving() {
-                true => Some(self.rules.started.elapsed() + IDLE_INTERVAL),
+                true => Some(self.context.started.elapsed() + IDLE_INTERVAL),
                 false => held.partition.checkpoint_if_due()?,
             };
             let due = [soonest, checkpoint, held.leaves_by];

@@ -21,12 +21,12 @@ pub fn is_node_directory(dir: &Path) -> bool {
     CrawlDir::named(dir).state().join(CRAWL).exists()
 }
 
-pub struct Home {
+pub struct NodeDir {
     dir: CrawlDir,
     _lock: Lock,
 }
 
-impl Home {
+impl NodeDir {
     /// Locks a directory that is empty or a node's, creating it if need be.
     pub fn claim(path: &Path) -> Result<Self, Error> {
         let dir = CrawlDir::create(&path.into())?;

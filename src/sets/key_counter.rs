@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::scan::Batch;
 use super::select::Side;
-use super::shard::{Rules, Shard};
+use super::shard::{Shard, ShardSettings};
 use super::spill::{Chain, SpillFile};
 use super::table::{Hashed, Layout, Record, Table, Tally};
 use super::threads::{lock, unlock};
@@ -23,8 +23,8 @@ const FILES: usize = 16;
 const READ_BACK_RECORDS: usize = 4096;
 
 /// Shards that any thread may add to.
-pub(super) struct Tallies<'a> {
-    rules: Rules<'a>,
+pub(super) struct KeyCounter<'a> {
+    rules: ShardSettings<'a>,
     shards: Vec<Mutex<Shard>>,
 }
 
@@ -35,7 +35,7 @@ pub(super) enum Partition {
     Disk(Chain),
 }
 
-impl<'a> Tallies<'a> {
+impl<'a> KeyCounter<'a> {
     pub fn new(options: &Options, progress: &'a Progress, memory: u64) -> Self {
         Self::on_files(options, progress, memory, FILES)
     }
@@ -44,7 +44,7 @@ impl<'a> Tallies<'a> {
         let shards = (memory / SHARD_BYTES).clamp(2, MAX_SHARDS) as usize;
         let layout = Layout { keep_order: options.keep_order };
         let memory = memory / shards as u64;
-        let rules = Rules { layout, seed: random_seed(), memory, filter: None, progress };
+        let rules = ShardSettings { layout, seed: random_seed(), memory, filter: None, progress };
         let files: Vec<_> = (0..files).map(|_| SpillFile::new(&options.temp_dir)).collect();
         // Neighbours share a file, so that the disk is given back as partitions are finished.
         let chain = |index: usize| Chain::new(&files[index * files.len() / shards]);
@@ -125,7 +125,7 @@ impl<'a> Tallies<'a> {
 }
 
 /// Sums the records of partitions, one partition at a time.
-pub(super) struct Summer<'a> {
+pub(super) struct CountMerger<'a> {
     options: &'a Options,
     progress: &'a Progress,
     memory: u64,
@@ -134,7 +134,7 @@ pub(super) struct Summer<'a> {
     block: Vec<u8>,
 }
 
-impl<'a> Summer<'a> {
+impl<'a> CountMerger<'a> {
     pub fn new(options: &'a Options, progress: &'a Progress, memory: u64) -> Self {
         // A shard's first block is its whole table.
         let memory = memory - (options.memory / MAX_SHARDS).min(memory / 2);
@@ -190,7 +190,7 @@ impl<'a> Summer<'a> {
     /// Splits by a new hash. That ends, because a table has room for any one key.
     fn split(&mut self, layout: Layout, mut chain: Chain) -> Result<Vec<Partition>, Error> {
         self.progress.splits.fetch_add(1, Relaxed);
-        let parts = Tallies::on_files(self.options, self.progress, self.memory, 1);
+        let parts = KeyCounter::on_files(self.options, self.progress, self.memory, 1);
         while chain.pop(&mut self.block)? {
             let mut records = layout.records(&self.block).peekable();
             while records.peek().is_some() {

@@ -12,10 +12,10 @@ use tokio::time::timeout;
 use super::lease::Lease;
 use super::log::{Commit, Log};
 use super::node::Shared;
-use super::post::Post;
+use super::outbox::Outbox;
 use super::shares::partition_of;
-use super::{Error, home, inbox};
-use crate::crawl::node::{Command, Fence, ForeignLink, Opened, Standing, Uplink};
+use super::{Error, inbox, node_dir};
+use crate::crawl::node::{Command, ForeignLink, InboxState, LeaseDeadline, Opened, Uplink};
 use crate::crawl::{self, Stats};
 use crate::layout::{CrawlDir, Manifest};
 use crate::link::Parts;
@@ -24,50 +24,55 @@ use crate::link::Parts;
 const PURGE: u64 = 64;
 const GIVE_BACK: Duration = Duration::from_secs(2);
 
-type Saved = Option<(Manifest, Standing)>;
+type Saved = Option<(Manifest, InboxState)>;
 
-pub struct Tenure {
+pub struct PartitionOwner {
     pub partition: u32,
-    /// Different for each tenure of a node.
-    pub tag: u32,
+    /// Different for each owner of a node.
+    pub epoch: u32,
     /// Asks it to commit and end.
     pub leave: Notify,
     /// Its latest commit, or the one that it took over.
     pub latest: RefCell<Option<Commit>>,
 }
 
-impl Tenure {
-    pub fn new(partition: u32, tag: u32) -> Self {
-        Self { partition, tag, leave: Notify::new(), latest: RefCell::new(None) }
+impl PartitionOwner {
+    pub fn new(partition: u32, epoch: u32) -> Self {
+        Self { partition, epoch, leave: Notify::new(), latest: RefCell::new(None) }
     }
 
     /// Takes the lease at `revision`, and works until it is asked to leave or loses the partition.
     pub async fn serve(&self, node: &Shared, revision: u64) -> Result<(), Error> {
-        let holder = format!("{} {}", node.id, self.tag);
-        let lease =
-            Lease::take(&node.broker, self.partition, revision, holder.clone(), node.charter.lease);
+        let holder = format!("{} {}", node.id, self.epoch);
+        let lease = Lease::take(
+            &node.broker,
+            self.partition,
+            revision,
+            holder.clone(),
+            node.shared_config.lease,
+        );
         let Some(mut lease) = lease.await? else { return Ok(()) };
         let (fence, (saves, mut saved)) = (lease.fence.clone(), watch::channel(None));
-        let tie = Tie {
+        let uplink = OwnerUplink {
             partition: self.partition,
-            partitions: node.charter.partitions,
+            partitions: node.shared_config.partitions,
             fence: fence.clone(),
-            post: Arc::clone(&node.post),
+            outbox: Arc::clone(&node.outbox),
             saves,
         };
         let ended = tokio::select! {
             biased;
             () = fence.lapsed() => Ok(Ending::Lost),
             lost = lease.keep() => lost.map(|()| Ending::Lost),
-            ended = self.work(node, &holder, tie, &mut saved) => ended,
+            ended = self.work(node, &holder, uplink, &mut saved) => ended,
         };
         fence.move_to(Instant::now());
-        node.station.handle().wake();
+        node.runtime.handle().wake();
         if matches!(ended, Ok(Ending::Lost)) {
             node.note_lost_lease();
         }
         _ = timeout(GIVE_BACK, lease.give_back()).await;
-        // The directory is free for another tenure once the loop has dropped the partition.
+        // The directory is free for another owner once the loop has dropped the partition.
         while saved.changed().await.is_ok() {}
         ended.map(drop)
     }
@@ -76,20 +81,20 @@ impl Tenure {
         &self,
         node: &Shared,
         holder: &str,
-        tie: Tie,
+        uplink: OwnerUplink,
         saved: &mut watch::Receiver<Saved>,
     ) -> Result<Ending, Error> {
         let (log, fence) =
-            (Log { broker: &node.broker, partition: self.partition }, tie.fence.clone());
-        let dir = node.home.partition(self.partition);
+            (Log { broker: &node.broker, partition: self.partition }, uplink.fence.clone());
+        let dir = node.node_dir.partition(self.partition);
         let take_over = async {
-            let (tie, _turn) = (Arc::new(tie), node.restoring.acquire().await);
+            let (uplink, _turn) = (Arc::new(uplink), node.restoring.acquire().await);
             let Some(claim) = log.claim(holder, &fence).await? else { return Ok(None) };
-            let through = home::through(&dir).min(claim);
-            let opened = match self.restore(node, &dir, &tie, through, claim).await {
+            let through = node_dir::through(&dir).min(claim);
+            let opened = match self.restore(node, &dir, &uplink, through, claim).await {
                 Err(Error::Crawl(_)) if through > 0 => {
                     tracing::warn!("{} cannot be used; copying it anew", dir.shown().display());
-                    self.restore(node, &dir, &tie, 0, claim).await
+                    self.restore(node, &dir, &uplink, 0, claim).await
                 }
                 opened => opened,
             };
@@ -100,16 +105,16 @@ impl Tenure {
             () = self.leave.notified() => return Ok(Ending::Left),
         };
         let Some((opened, claim)) = taken else { return Ok(Ending::Lost) };
-        let read = self.latest.borrow().as_ref().map_or(0, |commit| commit.standing.inbox);
+        let read = self.latest.borrow().as_ref().map_or(0, |commit| commit.inbox_state.inbox);
         node.command(Command::Adopt(opened));
         let release = async {
             self.leave.notified().await;
-            node.command(Command::Release(self.tag));
+            node.command(Command::Release(self.epoch));
             std::future::pending().await
         };
         tokio::select! {
             ended = self.commit_checkpoints(node, &dir, claim, &fence, saved) => ended,
-            failed = inbox::read(node, self.partition, self.tag, read) => failed,
+            failed = inbox::read(node, self.partition, self.epoch, read) => failed,
             never = release => never,
         }
     }
@@ -119,32 +124,32 @@ impl Tenure {
         &self,
         node: &Shared,
         dir: &CrawlDir,
-        tie: &Arc<Tie>,
+        uplink: &Arc<OwnerUplink>,
         through: u64,
         claim: u64,
     ) -> Result<Opened, Error> {
         let log = Log { broker: &node.broker, partition: self.partition };
         let replayed = log.replay(dir, through, claim).await?;
-        let (manifest, standing, sequence) = match replayed.commit.clone() {
-            Some(commit) => (commit.manifest, commit.standing, commit.sequence),
+        let (manifest, inbox_state, sequence) = match replayed.commit.clone() {
+            Some(commit) => (commit.manifest, commit.inbox_state, commit.sequence),
             None if through > 0 => {
                 return Err(crawl::Error::NoCrawl { dir: dir.shown().into() }.into());
             }
             None => {
                 let stats = Stats { started_at: Timestamp::now(), ..Stats::default() };
-                let hash_seed = node.charter.hash_seed;
-                (Manifest { hash_seed, stats, ..Manifest::default() }, Standing::default(), 0)
+                let hash_seed = node.shared_config.hash_seed;
+                (Manifest { hash_seed, stats, ..Manifest::default() }, InboxState::default(), 0)
             }
         };
         self.latest.replace(replayed.commit);
-        let (station, seeds, tie) =
-            (Arc::clone(&node.station), Arc::clone(&node.seeds), Arc::clone(tie));
-        let (dir, tag, former) = (dir.clone(), self.tag, (claim > 1).then_some(standing));
+        let (runtime, seeds, uplink) =
+            (Arc::clone(&node.runtime), Arc::clone(&node.seeds), Arc::clone(uplink));
+        let (dir, epoch, former) = (dir.clone(), self.epoch, (claim > 1).then_some(inbox_state));
         let open = move || {
             replayed.files.sync()?;
-            home::install(&dir, manifest)?;
-            home::set_through(&dir, sequence)?;
-            Ok(station.open(&dir, tag, tie, former, &seeds)?)
+            node_dir::install(&dir, manifest)?;
+            node_dir::set_through(&dir, sequence)?;
+            Ok(runtime.open(&dir, epoch, uplink, former, &seeds)?)
         };
         tokio::task::spawn_blocking(open).await.map_err(|_| crawl::Error::WorkerCrashed)?
     }
@@ -155,25 +160,25 @@ impl Tenure {
         node: &Shared,
         dir: &CrawlDir,
         mut last: u64,
-        fence: &Fence,
+        fence: &LeaseDeadline,
         saved: &mut watch::Receiver<Saved>,
     ) -> Result<Ending, Error> {
         let log = Log { broker: &node.broker, partition: self.partition };
         let mut purged = 0;
         while saved.changed().await.is_ok() {
-            let Some((mut manifest, standing)) = saved.borrow_and_update().clone() else {
+            let Some((mut manifest, inbox_state)) = saved.borrow_and_update().clone() else {
                 continue;
             };
             manifest.forget_derived();
             manifest.outputs.warc = Default::default();
-            node.post.flushed().await;
+            node.outbox.flushed().await;
             // After a lapse, requests fail and links are dropped, so a checkpoint may be wrong.
             if !fence.holds() {
                 return Ok(Ending::Lost);
             }
             let old =
                 self.latest.borrow().as_ref().map(|it| it.manifest.clone()).unwrap_or_default();
-            let commit = Commit { run: node.run, standing, manifest, sequence: 0 };
+            let commit = Commit { run: node.run, inbox_state, manifest, sequence: 0 };
             let turn = node.committing.acquire().await;
             let Some(sequence) = log.commit(dir, &old, &commit, last).await? else {
                 return Ok(Ending::Lost);
@@ -181,9 +186,9 @@ impl Tenure {
             drop(turn);
             last = sequence;
             self.latest.replace(Some(commit));
-            home::set_through(dir, sequence)?;
-            if standing.inbox >= purged + PURGE {
-                purged = standing.inbox;
+            node_dir::set_through(dir, sequence)?;
+            if inbox_state.inbox >= purged + PURGE {
+                purged = inbox_state.inbox;
                 node.broker.purge(&node.broker.inbox(self.partition), purged).await?;
             }
         }
@@ -196,17 +201,17 @@ enum Ending {
     Lost,
 }
 
-/// The tenure as the crawl loop sees it.
-struct Tie {
+/// The owner as the crawl loop sees it.
+struct OwnerUplink {
     partition: u32,
     partitions: u32,
-    fence: Fence,
-    post: Arc<Post>,
+    fence: LeaseDeadline,
+    outbox: Arc<Outbox>,
     saves: watch::Sender<Saved>,
 }
 
-impl Uplink for Tie {
-    fn fence(&self) -> &Fence {
+impl Uplink for OwnerUplink {
+    fn fence(&self) -> &LeaseDeadline {
         &self.fence
     }
 
@@ -215,10 +220,10 @@ impl Uplink for Tie {
     }
 
     fn forward(&self, link: ForeignLink<'_>) {
-        self.post.accept(partition_of(Parts::of(link.url), self.partitions), link, &self.fence);
+        self.outbox.accept(partition_of(Parts::of(link.url), self.partitions), link, &self.fence);
     }
 
-    fn saved(&self, manifest: Manifest, standing: Standing) {
-        self.saves.send_replace(Some((manifest, standing)));
+    fn saved(&self, manifest: Manifest, inbox_state: InboxState) {
+        self.saves.send_replace(Some((manifest, inbox_state)));
     }
 }

@@ -14,7 +14,7 @@ const MAX_PARTS: u64 = 256;
 /// The most that is written at a time.
 pub(super) const BLOCK_BYTES: u64 = 64 << 10;
 
-pub(super) struct Pile<'a> {
+pub(super) struct NumberPartition<'a> {
     progress: &'a Progress,
     /// For each side, the numbers on disk and those that are not yet.
     sides: [(Chain, Vec<u64>); 2],
@@ -23,7 +23,7 @@ pub(super) struct Pile<'a> {
     greatest: u64,
 }
 
-impl<'a> Pile<'a> {
+impl<'a> NumberPartition<'a> {
     /// Each side keeps `buffer_bytes` in memory.
     pub fn new(progress: &'a Progress, file: &Arc<SpillFile>, buffer_bytes: u64) -> Self {
         let sides = SIDES.map(|_| (Chain::new(file), Vec::new()));

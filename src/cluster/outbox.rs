@@ -10,9 +10,9 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use tokio::sync::{Notify, watch};
 
 use super::broker::Broker;
-use super::pieces::compress;
+use super::file_chunks::compress;
 use super::{Error, links};
-use crate::crawl::node::{Fence, ForeignLink};
+use crate::crawl::node::{ForeignLink, LeaseDeadline};
 
 /// Bytes that may wait. As many again may be on their way.
 const ROOM: usize = 3 << 20;
@@ -27,7 +27,7 @@ struct Waiting {
     is_closed: bool,
 }
 
-pub struct Post {
+pub struct Outbox {
     waiting: Mutex<Waiting>,
     has_room: Condvar,
     has_links: Notify,
@@ -36,7 +36,7 @@ pub struct Post {
     message_limit: usize,
 }
 
-impl Post {
+impl Outbox {
     pub fn new(partitions: u32, message_limit: usize) -> Self {
         let batches = vec![Vec::new(); partitions as usize];
         Self {
@@ -54,7 +54,7 @@ impl Post {
 
     /// Blocks while there is no room. It drops the link only once the sender's `fence` has lapsed,
     /// when no later checkpoint of the sender can be committed.
-    pub fn accept(&self, partition: u32, link: ForeignLink<'_>, fence: &Fence) {
+    pub fn accept(&self, partition: u32, link: ForeignLink<'_>, fence: &LeaseDeadline) {
         let mut waiting = self.lock();
         while waiting.bytes >= ROOM {
             if waiting.is_closed {
@@ -101,14 +101,14 @@ impl Post {
                 (std::mem::replace(&mut waiting.batches, empty), waiting.accepted)
             };
             self.has_room.notify_all();
-            let letters =
+            let link_batches =
                 (0..).zip(batches).flat_map(|(to, all)| all.into_iter().map(move |it| (to, it)));
             let send = async |(partition, batch): (u32, Vec<u8>)| {
                 let sequence = broker.put(&broker.inbox(partition), compress(&batch)).await?;
-                broker.ring(partition, sequence).await;
+                broker.notify(partition, sequence).await;
                 Ok::<_, Error>(())
             };
-            stream::iter(letters).map(Ok).try_for_each_concurrent(32, send).await?;
+            stream::iter(link_batches).map(Ok).try_for_each_concurrent(32, send).await?;
             self.delivered.send_replace(accepted);
             while Instant::now() < next_round && self.lock().bytes < ROOM / 2 {
                 tokio::time::sleep(Duration::from_millis(20)).await;

@@ -7,19 +7,19 @@ use foldhash::HashMap;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::site::Site;
+use super::site::HostState;
 use crate::crawl::Error;
-use crate::crawl::rules::Rules;
+use crate::crawl::context::CrawlContext;
 use crate::disk::PinnedPath;
 use crate::parse::Robots;
 use crate::store::{Access, Log, LogReader, OnPath};
 use crate::visited::{Fingerprint, VisitedMap};
 
 /// An idle host, and when its server last saw a request.
-pub type Parked = (Site, Option<Duration>);
+pub type Parked = (HostState, Option<Duration>);
 
-/// Keeps idle hosts and robots.txt rules on disk for the length of a run.
-pub struct Shelf {
+/// Keeps idle hosts and robots.txt context on disk for the length of a run.
+pub struct HostStore {
     items: Log,
     reader: LogReader,
     hash_seed: u64,
@@ -33,19 +33,19 @@ pub struct Shelf {
     max_robots_bytes: usize,
 }
 
-impl Shelf {
-    pub fn new(rules: &Rules) -> Result<Self, Error> {
-        let dir = rules.scratch();
+impl HostStore {
+    pub fn new(context: &CrawlContext) -> Result<Self, Error> {
+        let dir = context.scratch();
         Ok(Self {
-            items: Log::open(dir.join("shelf"), 0, Access::Write)?,
+            items: Log::open(dir.join("store"), 0, Access::Write)?,
             reader: LogReader::random(),
-            hash_seed: rules.hash_seed,
-            places: rules.scratch_map(rules.budget.parked_index_bytes),
+            hash_seed: context.hash_seed,
+            places: context.scratch_map(context.budget.host_index_bytes),
             offsets: dir.temp_file().on("create a file in", dir)?,
             dir: dir.clone(),
             robots: HashMap::default(),
             robots_bytes: 0,
-            max_robots_bytes: rules.budget.robots_bytes,
+            max_robots_bytes: context.budget.robots_bytes,
         })
     }
 
@@ -59,7 +59,7 @@ impl Shelf {
         Ok(item.map_err(|_| self.items.damaged(offset))?)
     }
 
-    pub fn park(&mut self, name: &str, host: &Parked) -> Result<(), Error> {
+    pub fn evict(&mut self, name: &str, host: &Parked) -> Result<(), Error> {
         let (key, mut found) = (Fingerprint::of(self.hash_seed, name.as_bytes()), Vec::new());
         self.places.lookup(&[key], &mut found)?;
         let place = found[0].unwrap_or(self.places.len());

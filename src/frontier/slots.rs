@@ -2,23 +2,23 @@ use std::collections::VecDeque;
 
 use super::HostId;
 
-/// The right to one connection to one server. Lanes are numbered from zero, so a server sees no
+/// The right to one connection to one server. ConnectionSlots are numbered from zero, so a server sees no
 /// more connections than the most requests that were in flight to it at once.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Lane {
+pub struct ConnectionSlot {
     pub server: u64,
     pub index: u32,
 }
 
-/// The lanes of one server, and the hosts on it that wait for one.
+/// The slots of one server, and the hosts on it that wait for one.
 #[derive(Debug, Default)]
-pub struct Lanes {
+pub struct ConnectionSlots {
     pub in_use: u32,
     free: Vec<u32>,
     pub waiting: VecDeque<HostId>,
 }
 
-impl Lanes {
+impl ConnectionSlots {
     /// Takes `preferred` if it is free, since its connection may still be open.
     pub fn take(&mut self, preferred: u32) -> u32 {
         self.in_use += 1;

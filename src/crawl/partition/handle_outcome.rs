@@ -1,15 +1,15 @@
 use std::time::{Duration, Instant};
 
 use super::admit::{Candidate, needs_refetch};
-use super::hosts::Remedy;
+use super::hosts::RetryDecision;
 use super::{Known, Partition};
 use crate::crawl::Error;
-use crate::crawl::job::{Ended, Harvest, Order, Outcome};
+use crate::crawl::job::{Outcome, PageJob, PageResult, RequestResult};
 use crate::crawl::worker::links;
 use crate::fetch::{ErrorCode, Failure};
 use crate::frontier::HostId;
 use crate::link::{Parts, Role, Via};
-use crate::store::{Entry, Key, Note, OwnedEntry, State};
+use crate::store::{FingerprintBytes, Note, OwnedEntry, State, UrlEntry};
 use crate::visited::Fingerprint;
 
 /// Redirects that are followed in place before they count as a loop.
@@ -21,26 +21,26 @@ const SUSPICIOUS: u32 = 3;
 impl Partition {
     /// Starts a host's delay: its server has the latest request.
     pub fn arrived(&mut self, id: HostId, at: Instant) {
-        self.frontier.seen(id, at.saturating_duration_since(self.rules.started));
+        self.frontier.seen(id, at.saturating_duration_since(self.context.started));
         self.frontier.update(id);
     }
 
-    pub fn settle(&mut self, outcome: Outcome, now: Duration) -> Result<(), Error> {
+    pub fn handle_outcome(&mut self, outcome: Outcome, now: Duration) -> Result<(), Error> {
         let ended = match outcome {
             Outcome::Resolved(id, found) => {
                 self.resolved(id, found, now)?;
                 self.refresh(id);
                 return Ok(());
             }
-            Outcome::Robots(ended, errand, answer) => {
-                self.hear(&ended, now);
-                self.settle_robots(&ended, errand, answer, now)?;
+            Outcome::Robots(ended, job, answer) => {
+                self.record_response(&ended, now);
+                self.settle_robots(&ended, job, answer, now)?;
                 ended
             }
-            Outcome::Page(ended, order, harvest) => {
-                self.hear(&ended, now);
-                match harvest {
-                    Ok(harvest) => self.settle_page(&ended, order, harvest, now)?,
+            Outcome::Page(ended, order, result) => {
+                self.record_response(&ended, now);
+                match result {
+                    Ok(result) => self.settle_page(&ended, order, result, now)?,
                     Err(failure) => self.settle_failure(&ended, order, failure, now)?,
                 }
                 ended
@@ -48,16 +48,16 @@ impl Partition {
         };
         // Until here the request is in flight, which keeps its host from being evicted.
         if let Some(at) = ended.arrived {
-            self.frontier.seen(ended.host, at.saturating_duration_since(self.rules.started));
+            self.frontier.seen(ended.host, at.saturating_duration_since(self.context.started));
         }
-        self.frontier.finish(ended.host, ended.lane);
+        self.frontier.finish(ended.host, ended.slot);
         self.refresh(ended.host);
         Ok(())
     }
 
-    fn hear(&mut self, ended: &Ended, now: Duration) {
+    fn record_response(&mut self, ended: &RequestResult, now: Duration) {
         if let Some(status) = ended.status {
-            self.frontier[ended.host].site.feel(status);
+            self.frontier[ended.host].site.record_status(status);
             self.outage.heard_from(ended.peer);
             self.round.last_answer = now;
         }
@@ -65,44 +65,49 @@ impl Partition {
 
     fn settle_failure(
         &mut self,
-        ended: &Ended,
-        mut order: Box<Order>,
+        ended: &RequestResult,
+        mut order: Box<PageJob>,
         failure: Failure,
         now: Duration,
     ) -> Result<(), Error> {
         let id = ended.host;
-        if self.remedy(id, &failure, ended.retry_after, &mut order.task.failures, now)
-            == Remedy::GiveUp
+        if self.decide_retry(id, &failure, ended.retry_after, &mut order.task.failures, now)
+            == RetryDecision::GiveUp
         {
             if failure.status.is_some() || failure.is_final {
                 self.catch_up(&mut order)?;
                 return self.fail(order, failure);
             }
             // Nothing came back, and only the host can show whether the fault is the URL's.
-            order.task.doom = Some(Box::new(failure));
+            order.task.pending_failure = Some(Box::new(failure));
             self.check_host(id, &order);
         }
         self.frontier[id].again.push_back(order.task);
         Ok(())
     }
 
-    fn check_host(&mut self, id: HostId, order: &Order) {
+    fn check_host(&mut self, id: HostId, order: &PageJob) {
         let url = order.page.final_url.as_ref().unwrap_or(&order.page.url);
-        self.ask_for_robots(id, Parts::of(url), self.rules.options.fetch.retries);
+        self.ask_for_robots(id, Parts::of(url), self.context.options.fetch.retries);
     }
 
     fn settle_page(
         &mut self,
-        ended: &Ended,
-        mut order: Box<Order>,
-        harvest: Harvest,
+        ended: &RequestResult,
+        mut order: Box<PageJob>,
+        result: PageResult,
         now: Duration,
     ) -> Result<(), Error> {
-        if let Some(failure) = &harvest.failure
-            && self.remedy(ended.host, failure, ended.retry_after, &mut order.task.failures, now)
-                != Remedy::GiveUp
+        if let Some(failure) = &result.failure
+            && self.decide_retry(
+                ended.host,
+                failure,
+                ended.retry_after,
+                &mut order.task.failures,
+                now,
+            ) != RetryDecision::GiveUp
         {
-            self.admit_links(&order, &harvest)?;
+            self.admit_links(&order, &result)?;
             self.frontier[ended.host].again.push_back(order.task);
             return Ok(());
         }
@@ -117,11 +122,11 @@ impl Partition {
             self.check_host(ended.host, &order);
         }
         let (held, depth) =
-            (if harvest.is_plain_page { Role::Sitemap } else { order.role }, order.page.depth);
-        if let Some((key, target)) = harvest.redirect.zip(order.page.redirect_to.clone()) {
+            (if result.is_plain_page { Role::Sitemap } else { order.role }, order.page.depth);
+        if let Some((key, target)) = result.redirect.zip(order.page.redirect_to.clone()) {
             self.catch_up(&mut order)?;
             if self.settle_redirect(&mut order, &target, key.to_bytes())? {
-                if let Some((archive, capture)) = self.outputs.archive.as_mut().zip(harvest.capture)
+                if let Some((archive, capture)) = self.outputs.archive.as_mut().zip(result.capture)
                 {
                     archive.append(&capture)?;
                 }
@@ -133,18 +138,19 @@ impl Partition {
         } else {
             self.learn_directory(order.slot, &order.page.url, None)?;
         }
-        self.admit_links(&order, &harvest)?;
+        self.admit_links(&order, &result)?;
         self.catch_up(&mut order)?;
-        let is_shallower = self.rules.scope.level(order.page.depth) < self.rules.scope.level(depth);
+        let is_shallower =
+            self.context.scope.level(order.page.depth) < self.context.scope.level(depth);
         if needs_refetch(held, order.page.status.unwrap_or(0), order.role, is_shallower) {
             self.frontier[ended.host].again.push_back(order.task);
             return Ok(());
         }
-        self.record(order.task.number, order.slot, held.max(order.role), order.page, Some(&harvest))
+        self.record(order.task.number, order.slot, held.max(order.role), order.page, Some(&result))
     }
 
     /// Brings an order up to date with the references that have reached its URL since it was made.
-    fn catch_up(&mut self, order: &mut Order) -> Result<(), Error> {
+    fn catch_up(&mut self, order: &mut PageJob) -> Result<(), Error> {
         if std::mem::replace(&mut order.revisions, self.revisions) != self.revisions {
             order.slot = self.register.slot(order.task.number)?;
             let entry = self.register.entry(order.slot)?;
@@ -157,17 +163,22 @@ impl Partition {
     }
 
     /// Admits a redirect's target, or returns true if the same task is to follow it in place.
-    fn settle_redirect(&mut self, order: &mut Order, url: &str, key: Key) -> Result<bool, Error> {
+    fn settle_redirect(
+        &mut self,
+        order: &mut PageJob,
+        url: &str,
+        key: FingerprintBytes,
+    ) -> Result<bool, Error> {
         let source = OwnedEntry::from(self.register.entry(order.slot)?);
         let (source, slot) = (source.get(), order.slot);
         let chain = [source.chain, &[slot.key]].concat();
-        let limit = self.rules.options.scope.max_redirects;
+        let limit = self.context.options.scope.max_redirects;
         if self.leads_back(key, &chain)? {
-            let hops = order.task.detour.map_or(0, |(_, hops)| hops);
-            let verdict = self.judge(Entry { url, chain: &chain, ..source }, slot.vias)?;
+            let hops = order.task.inline_redirect.map_or(0, |(_, hops)| hops);
+            let verdict = self.judge(UrlEntry { url, chain: &chain, ..source }, slot.vias)?;
             if matches!(verdict, State::Queued(role) if role >= order.role.min(Role::Page)) {
                 if hops < MAX_DETOUR {
-                    order.task.detour = Some((self.shelf.put(&url)?, hops + 1));
+                    order.task.inline_redirect = Some((self.store.put(&url)?, hops + 1));
                 } else {
                     order
                         .page
@@ -188,7 +199,11 @@ impl Partition {
     }
 
     /// Whether a redirect to `target` returns, at once or by recorded redirects, into its own chain.
-    fn leads_back(&mut self, mut target: Key, chain: &[Key]) -> Result<bool, Error> {
+    fn leads_back(
+        &mut self,
+        mut target: FingerprintBytes,
+        chain: &[FingerprintBytes],
+    ) -> Result<bool, Error> {
         for _ in 0..MAX_DETOUR {
             if chain.contains(&target) {
                 return Ok(true);
@@ -204,9 +219,9 @@ impl Partition {
         Ok(false)
     }
 
-    fn admit_links(&mut self, order: &Order, harvest: &Harvest) -> Result<(), Error> {
-        let Some(found) = &harvest.links else { return Ok(()) };
-        self.visited.count_repeats(harvest.repeats);
+    fn admit_links(&mut self, order: &PageJob, result: &PageResult) -> Result<(), Error> {
+        let Some(found) = &result.links else { return Ok(()) };
+        self.visited.count_repeats(result.repeats);
         found.for_each(|block| {
             let new =
                 links::decode(block).filter(|link| !link.url.is_empty()).map(|link| Candidate {
