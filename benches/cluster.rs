@@ -2,16 +2,19 @@
 //! `cargo bench --bench cluster [-- once|troubles|scaling]`.
 
 #[allow(dead_code, reason = "the tests use the rest")]
-#[path = "../tests/suite/cluster_rig.rs"]
-mod cluster_rig;
-#[path = "../tests/suite/cluster_trials.rs"]
-mod cluster_trials;
+#[path = "../tests/suite"]
+mod suite {
+    pub mod cli_support;
+    pub mod cluster_rig;
+    pub mod cluster_trials;
+    pub mod mock;
+}
 
 use std::time::Duration;
 
 use bloomcrawl::practice::{PracticeOptions, PracticeWeb};
-use cluster_rig::Rig;
-use cluster_trials::{Troubles, check_export, from_one_seed, undisturbed};
+use suite::cluster_rig::Rig;
+use suite::cluster_trials::{Troubles, check_export, from_one_seed, undisturbed};
 
 fn main() {
     let asked: Vec<String> = std::env::args().skip(1).filter(|it| !it.starts_with('-')).collect();

@@ -1,11 +1,11 @@
 //! Each command, run once as a user would.
 
-use std::io::{Read, Write};
-use std::net::{TcpListener, TcpStream};
+use std::net::TcpListener;
 
 use serde_json::Value;
 
-use crate::cli_support::{Folder, Ran, await_log, endless_site, scripted_site, small_web};
+use crate::cli_support::{Folder, Ran, await_log, kill, small_web};
+use crate::mock::{Mock, free_ports, get, links, redirect, reply, silence, verbatim, wait_until};
 
 #[test]
 fn a_crawl_says_what_it_does_and_stats_agree_with_the_server() {
@@ -56,10 +56,14 @@ fn bad_usage_exits_with_2_and_leaves_nothing_behind() {
 #[test]
 fn an_unreachable_seed_is_a_failure_and_one_host_down_is_incomplete() {
     let (folder, web) = (Folder::new(), small_web(5));
-    let (down, _) = scripted_site(|_| ("not a status".to_owned(), String::new()));
+    let site = Mock::new(|path, _| match path {
+        "/robots.txt" => reply(404, ""),
+        _ => verbatim("HTTP/1.1 not a status\r\n\r\n"),
+    });
+    let down = site.address();
     folder.run(&format!("crawl {down} -o a --set fetch.retries=0")).exits(1).logs("no seed could");
 
-    let closed = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    let [closed] = free_ports().map(|port| format!("127.0.0.1:{port}"));
     let line = format!("crawl {} {closed} -o b --set fetch.retries=0", web.seed());
     folder.run(&line).exits(3).logs(&format!("{closed} is down")).logs("bloomcrawl crawl -o b");
 }
@@ -67,12 +71,17 @@ fn an_unreachable_seed_is_a_failure_and_one_host_down_is_incomplete() {
 #[test]
 fn the_summary_names_a_trap_and_a_seed_that_redirects_away() {
     let folder = Folder::new();
-    let (endless, _) = endless_site();
+    let site = Mock::endless();
+    let endless = site.address();
     folder.run(&format!("crawl {endless}")).exits(0).logs("raise scope.max_repeated_segments");
 
     let target = format!("http://{endless}/?a&b");
-    let head = format!("301 Moved\r\nLocation: {target}");
-    let (moved, _) = scripted_site(move |_| (head.clone(), String::new()));
+    let location = target.clone();
+    let old = Mock::new(move |path, _| match path {
+        "/robots.txt" => reply(404, ""),
+        _ => redirect(&location),
+    });
+    let moved = old.address();
     folder.run(&format!("crawl {moved}")).exits(0).logs(&format!("bloomcrawl crawl '{target}'"));
 }
 
@@ -95,23 +104,20 @@ fn control_characters_never_reach_the_log() {
 
 #[test]
 fn metrics_are_served_while_the_crawl_runs() {
-    let (folder, web) = (Folder::new(), small_web(50));
-    let mut child = folder.spawn(&format!("crawl {} --delay 100ms --metrics 0", web.seed()));
-    let address = await_log(&mut child, "Metrics  http://").replace("/metrics", "");
-    assert!(address.starts_with("127.0.0.1:"));
+    let site = Mock::new(|path, _| if path == "/last" { silence() } else { links(["/last"]) });
+    let folder = Folder::new();
+    let mut child = folder.spawn(&format!("crawl {} --metrics 0", site.url("/")));
+    let url = await_log(&mut child, "Metrics  ");
+    assert!(url.starts_with("http://127.0.0.1:"));
     let mut response = String::new();
-    while !response.contains("bloomcrawl_responses_total{status=\"200\"} ") {
-        std::thread::sleep(std::time::Duration::from_millis(20));
-        let mut stream = TcpStream::connect(&address).unwrap();
-        stream.write_all(b"GET /metrics HTTP/1.1\r\n\r\n").unwrap();
-        response.clear();
-        stream.read_to_string(&mut response).unwrap();
-    }
+    wait_until(|| {
+        response = String::from_utf8(get(&url.parse().unwrap(), "").unwrap().1).unwrap();
+        response.contains("bloomcrawl_responses_total{status=\"200\"} ")
+    });
     assert!(
         response.contains("bloomcrawl_urls{state=\"queued\"} ") && response.ends_with("# EOF\n")
     );
-    child.kill().unwrap();
-    child.wait().unwrap();
+    kill(&mut child);
 }
 
 #[test]
@@ -149,7 +155,6 @@ fn completions_know_the_flags_and_a_closed_pipe_is_quiet() {
     folder.run("completions zsh").exits(0).prints("--retry-failed");
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);
-    let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_bloomcrawl"));
-    command.args(["completions", "bash"]).stdout(writer).stderr(std::process::Stdio::piped());
-    assert_eq!(Ran::from(command.spawn().unwrap()).exits(0).stderr, "");
+    let child = folder.command("completions bash").stdout(writer).spawn().unwrap();
+    assert_eq!(Ran::from(child).exits(0).stderr, "");
 }

@@ -1,22 +1,20 @@
 //! Signals, and what a crawl remembers from one run to the next.
 
 use std::io::Write;
-use std::path::Path;
-use std::time::Duration;
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::Signal;
 
-use crate::cli_support::{Folder, Ran, endless_site, small_web};
+use crate::cli_support::{Folder, Ran, send_signal, small_web};
+use crate::files::text_below;
+use crate::mock::{Mock, wait_until};
 
 #[test]
 fn a_signal_saves_the_crawl_and_its_directory_resumes_it() {
     for (signal, code) in [(Signal::INT, 130), (Signal::TERM, 143)] {
         let (folder, web) = (Folder::new(), small_web(300));
         let child = folder.spawn(&format!("crawl {} -o out --delay 50ms", web.seed()));
-        while web.tally().once < 3 {
-            std::thread::sleep(Duration::from_millis(10));
-        }
-        kill_process(Pid::from_child(&child), signal).unwrap();
+        wait_until(|| web.tally().once >= 3);
+        send_signal(&child, signal);
         Ran::from(child).exits(code).logs("To resume: bloomcrawl crawl -o out");
         assert_eq!(folder.stats("out")["status"], "interrupted");
 
@@ -84,41 +82,34 @@ fn a_refused_command_is_not_remembered() {
     assert_eq!(web.tally().once, 3);
 }
 
-fn assert_no_secret_below(path: &Path) {
-    match path.read_dir() {
-        Ok(entries) => entries.for_each(|entry| assert_no_secret_below(&entry.unwrap().path())),
-        Err(_) => {
-            let bytes = std::fs::read(path).unwrap();
-            assert!(memchr::memmem::find(&bytes, b"hunter2").is_none(), "{}", path.display());
-        }
-    }
-}
-
 #[test]
 fn a_resume_without_its_header_is_refused_by_name() {
-    let (folder, (site, requests)) = (Folder::new(), endless_site());
+    let (folder, server) = (Folder::new(), Mock::endless());
+    let site = server.address();
     let key = format!("hosts.\"{site}\".headers.x-token");
     folder.run(&format!("crawl {site} -o out --max-pages 1 --set {key}=hunter2")).exits(0);
-    assert_no_secret_below(&folder.path("out"));
+    assert!(!text_below(&folder.path("out")).contains("hunter2"));
     folder.run("crawl -o out --max-pages 2").exits(2).logs(&key);
     let ran = folder.run(&format!("crawl -o out --max-pages 2 --set {key}=hunter2")).exits(0);
     assert!(!ran.stderr.contains("hunter2"));
-    assert_eq!(requests.try_iter().filter(|head| head.contains("GET /more/ ")).count(), 1);
+    server.got("/ /more/");
 
     folder.run(&format!("crawl -o out --max-pages 3 --set {key}=")).exits(0);
-    assert!(requests.try_iter().all(|head| !head.contains("hunter2")));
+    assert!(server.requests().iter().all(|request| !request.head.contains("hunter2")));
+    server.got("/more/more/");
     folder.run("crawl -o out").exits(0);
 }
 
 #[test]
 fn a_resume_without_its_login_is_refused_by_name() {
-    let (folder, (site, requests)) = (Folder::new(), endless_site());
+    let (folder, server) = (Folder::new(), Mock::endless());
+    let site = server.address();
     let seed = format!("http://ann:hunter2@{site}/");
     folder.write("list.txt", &seed);
     for (source, out) in [(seed.as_str(), "a"), ("list.txt", "b")] {
         let ran = folder.run(&format!("crawl {source} -o {out} --max-pages 1")).exits(0);
         assert!(!ran.stderr.contains("hunter2"));
-        assert_no_secret_below(&folder.path(out));
+        assert!(!text_below(&folder.path(out)).contains("hunter2"));
     }
     folder.run("crawl -o b --max-pages 2").exits(0);
     std::fs::remove_file(folder.path("list.txt")).unwrap();
@@ -126,6 +117,9 @@ fn a_resume_without_its_login_is_refused_by_name() {
         folder.run(&format!("crawl -o {out} --max-pages 3")).exits(2).logs(&format!("for {site}"));
         folder.run(&format!("crawl {seed} -o {out} --max-pages 3")).exits(0);
     }
-    let pages: Vec<_> = requests.try_iter().filter(|head| !head.contains("robots.txt")).collect();
-    assert!(pages.len() == 6 && pages.iter().all(|head| head.contains("Basic YW5uOmh1bnRlcjI=")));
+    let mut pages = server.requests();
+    pages.retain(|request| request.path != "/robots.txt");
+    assert!(
+        pages.len() == 6 && pages.iter().all(|page| page.head.contains("Basic YW5uOmh1bnRlcjI="))
+    );
 }

@@ -1,8 +1,8 @@
 //! Seed files as people keep them, and paths given in the wrong place.
 
 use crate::cli_support::{Folder, Ran};
+use crate::files::gzip;
 use crate::mock::Mock;
-use crate::mock_crawl::gzip;
 
 /// `text` with `@` as the site's `host:port`.
 fn at(site: &Mock, text: &str) -> String {

@@ -1,13 +1,15 @@
 //! Runs the binary as a user does, in a folder of its own.
 
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::TcpListener;
+use std::ffi::OsStr;
+use std::io::{BufRead, BufReader};
 use std::path::PathBuf;
-use std::process::{Child, Command, Stdio};
-use std::sync::mpsc;
+use std::process::{Child, Command, ExitStatus, Stdio};
 
 use bloomcrawl::practice::{PracticeOptions, PracticeWeb};
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
+
+pub const BINARY: &str = env!("CARGO_BIN_EXE_bloomcrawl");
 
 pub struct Folder(tempfile::TempDir);
 
@@ -32,26 +34,31 @@ impl Folder {
         std::fs::write(self.path(name), contents).unwrap();
     }
 
-    /// Starts the binary with all three streams piped. `line` is split at spaces.
+    /// Any program, to be run here with all three streams piped and no proxy.
+    pub fn program(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command.env("no_proxy", "*").current_dir(self.0.path());
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+    }
+
+    /// The binary as a [`Self::program`]. `line` is split at spaces.
+    pub fn command(&self, line: &str) -> Command {
+        let mut command = self.program(BINARY);
+        command.args(line.split(' ').filter(|word| !word.is_empty()));
+        command
+    }
+
     pub fn spawn(&self, line: &str) -> Child {
-        Command::new(env!("CARGO_BIN_EXE_bloomcrawl"))
-            .args(line.split(' '))
-            .env("no_proxy", "*")
-            .current_dir(self.0.path())
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .spawn()
-            .unwrap()
+        self.command(line).spawn().unwrap()
     }
 
     pub fn run(&self, line: &str) -> Ran {
         Ran::from(self.spawn(line))
     }
 
-    pub fn stats(&self, directory: &str) -> Value {
-        serde_json::from_str(&self.run(&format!("stats {directory} --json")).exits(0).stdout)
-            .unwrap()
+    pub fn stats(&self, crawl: &str) -> Value {
+        serde_json::from_str(&self.run(&format!("stats {crawl} --json")).exits(0).stdout).unwrap()
     }
 }
 
@@ -90,39 +97,22 @@ pub fn await_log(child: &mut Child, marker: &str) -> String {
     lines.find_map(|line| Some(line.unwrap().split_once(marker)?.1.to_owned())).expect(marker)
 }
 
+pub fn send_signal(child: &Child, signal: Signal) {
+    kill_process(Pid::from_child(child), signal).unwrap();
+}
+
+/// Ends a process with SIGKILL, unless it has ended, and waits for it.
+pub fn kill(child: &mut Child) -> ExitStatus {
+    child.kill().and_then(|()| child.wait()).unwrap()
+}
+
+/// The most bytes that a running process has had resident, where the system tells.
+pub fn peak_memory(child: &Child) -> Option<u64> {
+    let status = std::fs::read_to_string(format!("/proc/{}/status", child.id())).ok()?;
+    let kibibytes = status.split_once("VmHWM:")?.1.split_whitespace().next()?;
+    Some(kibibytes.parse::<u64>().ok()? << 10)
+}
+
 pub fn small_web(pages: u64) -> PracticeWeb {
     PracticeWeb::start(PracticeOptions { pages, page_bytes: 0, ..Default::default() }).unwrap()
-}
-
-/// A server that has no robots.txt and answers any other path with `respond`'s status line,
-/// headers and body. Returns its `host:port` and the heads of the requests that it gets.
-pub fn scripted_site(
-    respond: impl Fn(&str) -> (String, String) + Send + 'static,
-) -> (String, mpsc::Receiver<String>) {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let address = listener.local_addr().unwrap().to_string();
-    let (sender, requests) = mpsc::channel();
-    std::thread::spawn(move || {
-        for mut stream in listener.incoming().map(Result::unwrap) {
-            let lines = BufReader::new(Read::by_ref(&mut stream)).lines().map_while(Result::ok);
-            let request = lines.take_while(|line| !line.is_empty()).collect::<Vec<_>>().join("\n");
-            let (head, body) = match request.split(' ').nth(1) {
-                Some("/robots.txt") | None => ("404 Not Found".to_owned(), String::new()),
-                Some(path) => respond(path),
-            };
-            let _ = sender.send(request);
-            let _ = write!(
-                stream,
-                "HTTP/1.1 {head}\r\nContent-Type: text/html\r\nContent-Length: {}\r\n\
-                 Connection: close\r\n\r\n{body}",
-                body.len()
-            );
-        }
-    });
-    (address, requests)
-}
-
-/// Every page links one level deeper, for ever.
-pub fn endless_site() -> (String, mpsc::Receiver<String>) {
-    scripted_site(|_| ("200 OK".to_owned(), "<a href=more/>more</a>".to_owned()))
 }

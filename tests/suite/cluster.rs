@@ -2,28 +2,22 @@
 
 use std::collections::HashSet;
 use std::fs;
-use std::io::Read;
-use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use bloomcrawl::practice::{PracticeOptions, PracticeWeb};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use super::cli_support::scripted_site;
-use super::cluster_rig::{Rig, free_ports, wait_for};
+use super::cluster_rig::Rig;
 use super::cluster_trials::{
     Troubles, await_requests, check_export, finish, from_one_seed, undisturbed,
 };
+use super::files::{files_below, text_below};
+use super::mock::{Mock, free_ports, links, redirect, reply, wait_until};
 
 fn web(hosts: u64, pages: u64) -> PracticeWeb {
     let shape = PracticeOptions { hosts, pages, page_bytes: 0, links: 20, ..Default::default() };
     PracticeWeb::start(shape).unwrap()
-}
-
-#[track_caller]
-fn has(text: &str, part: &str) {
-    assert!(text.contains(part), "no {part:?} in {text}");
 }
 
 #[test]
@@ -32,18 +26,18 @@ fn three_nodes_fetch_each_page_once_in_small_messages() {
     let (web, mut rig) = (web(40, 2000), Rig::without_servers());
     rig.restart_server("", "max_payload: 8192");
     rig.configure(&from_one_seed(&web), "partitions = 6");
-    has(&rig.node("node0").exits(2), "raise the server's max_payload");
+    rig.node("node0").exits(2).logs("raise the server's max_payload");
     rig.configure(&(from_one_seed(&web) + "scope.max_url_length = 500"), "partitions = 6");
     undisturbed(&rig, &web, 3);
     check_export(&rig, &web, 2000);
 
-    has(&rig.run("stats node0", 2).1, "give -c FILE");
-    has(&rig.node("late").exits(0), "Nothing was fetched");
+    rig.run("stats node0").exits(2).logs("give -c FILE");
+    rig.node("late").exits(0).logs("Nothing was fetched");
     assert_eq!(web.tally().page_requests, 2000);
-    rig.run("cluster delete", 0);
+    rig.run("cluster delete").exits(0);
     assert_eq!(rig.servers[0].figures("jsz").unwrap()["streams"], 0);
-    has(&rig.run("stats -c crawl.toml", 1).1, "holds no crawl named \"trial\"");
-    has(&rig.node("node0").exits(2), "choose another directory");
+    rig.run("stats -c crawl.toml").exits(1).logs("holds no crawl named \"test\"");
+    rig.node("node0").exits(2).logs("choose another directory");
 }
 
 #[test]
@@ -58,20 +52,16 @@ fn no_page_is_lost_and_no_host_hurried_whatever_fails() {
 #[test]
 #[ignore = "needs nats-server"]
 fn links_redirects_and_referrers_cross_partitions() {
-    let port = Arc::new(OnceLock::<String>::new());
-    let known = Arc::clone(&port);
-    let (address, _requests) = scripted_site(move |path| {
-        let link = |host: &str, path: &str| format!("http://{host}:{}/{path}", known.wait());
+    let site = Mock::new(|path, request| {
+        let at = |host: &str, path: &str| format!("http://{host}:{}/{path}", request.port());
         match path {
-            "/" => ("200 OK".into(), format!("<a href={}>x</a>", link("localhost", "moved"))),
-            "/moved" => {
-                (format!("301 Moved\r\nLocation: {}", link("127.0.0.1", "b")), String::new())
-            }
-            "/b" => ("200 OK".into(), format!("<a href={}>x</a>", link("localhost", "gone"))),
-            _ => ("404 Not Found".into(), String::new()),
+            "/" => links([at("localhost", "moved")]),
+            "/moved" => redirect(at("127.0.0.1", "b")),
+            "/b" => links([at("localhost", "gone")]),
+            _ => reply(404, ""),
         }
     });
-    let port = port.get_or_init(|| address.rsplit(':').next().unwrap().to_owned());
+    let (address, port) = (site.address(), site.address().port());
     let (rig, other) = (Rig::with_one_server(), format!("http://localhost:{port}"));
     let settings = format!("seeds = [\"{address}\", \"{other}/seed\"]\noutput.save_links = true");
     rig.configure(&settings, "partitions = 8");
@@ -83,7 +73,7 @@ fn links_redirects_and_referrers_cross_partitions() {
     };
     assert!(with_pages("one").chain(with_pages("two")).count() >= 2);
 
-    let (why, _) = rig.run(&format!("why -c crawl.toml {other}/gone --json"), 0);
+    let why = rig.run(&format!("why -c crawl.toml {other}/gone --json")).exits(0).stdout;
     let path = [
         format!("http://{address}/"),
         format!("{other}/moved"),
@@ -91,10 +81,8 @@ fn links_redirects_and_referrers_cross_partitions() {
         format!("{other}/gone"),
     ];
     assert_eq!(serde_json::from_str::<Value>(&why).unwrap()["path"], json!(path));
-    let (broken, _) = rig.run("broken -c crawl.toml --check", 4);
-    has(&broken, &path[3]);
-    has(&broken, &path[2]);
-    rig.run("report -c crawl.toml", 0);
+    rig.run("broken -c crawl.toml --check").exits(4).prints(&path[3]).prints(&path[2]);
+    rig.run("report -c crawl.toml").exits(0);
     assert!(rig.path("report.html").exists());
 }
 
@@ -108,10 +96,10 @@ fn stopped_nodes_hand_over_and_keep_their_archives() {
     rig.configure(&settings, "partitions = 4\nlease = \"1h\"");
     let mut first = [rig.node("a")];
     await_requests(&web, 100, &mut first);
-    has(&rig.run("cluster delete", 1).1, "has running nodes");
-    has(&rig.node("c --stay-in domain").exits(2), "scope.stay_in is domain here and any in");
-    has(&rig.node("c --delay 1ms").exits(2), "politeness.delay is 1ms here and 40ms in");
-    has(&rig.node(&format!("c {}", web.url(1))).exits(2), "seeds is 1 with the digest");
+    rig.run("cluster delete").exits(1).logs("has running nodes");
+    rig.node("c --stay-in domain").exits(2).logs("scope.stay_in is domain here and any in");
+    rig.node("c --delay 1ms").exits(2).logs("politeness.delay is 1ms here and 40ms in");
+    rig.node(&format!("c {}", web.url(1))).exits(2).logs("seeds is 1 with the digest");
     first[0].signal(Signal::TERM);
     first[0].exits(143);
     let stats = rig.stats();
@@ -128,18 +116,10 @@ fn stopped_nodes_hand_over_and_keep_their_archives() {
     finish(&mut nodes, &web);
     check_export(&rig, &web, 1200);
     assert_eq!(web.tally().once, 1200);
-    has(&nodes[1].log(), "copying it anew");
+    nodes[1].exits(0).logs("copying it anew");
     let mut archived = HashSet::new();
-    let list = |dir: std::path::PathBuf| {
-        fs::read_dir(dir).into_iter().flatten().map(|it| it.unwrap().path())
-    };
-    let partitions =
-        ["a", "b"].into_iter().flat_map(|node| list(rig.path(node).join("partitions")));
-    for file in partitions.flat_map(|partition| list(partition.join("warc"))) {
-        let mut text = String::new();
-        flate2::read::MultiGzDecoder::new(fs::File::open(file).unwrap())
-            .read_to_string(&mut text)
-            .unwrap();
+    let files = ["a", "b"].into_iter().flat_map(|node| files_below(&rig.path(node)));
+    for text in files.filter(|it| it.extension() == Some("gz".as_ref())).map(|it| text_below(&it)) {
         archived.extend(
             text.lines().filter(|it| it.starts_with("WARC-Target-URI:")).map(str::to_owned),
         );
@@ -168,16 +148,16 @@ fn a_full_or_absent_server_loses_nothing() {
     rig.restart_server("max_file_store: 30000", "");
     let settings = from_one_seed(&web) + "politeness.delay = \"20ms\"";
     rig.configure(&settings, "partitions = 4\nlease = \"3s\"");
-    has(&rig.node("node").exits(1), "is full");
+    rig.node("node").exits(1).logs("is full");
 
     rig.restart_server("", "");
     let mut nodes = [rig.node("node")];
     await_requests(&web, web.tally().page_requests + 200, &mut nodes);
     rig.servers[0].process.kill();
-    wait_for("the node to miss it", || nodes[0].log().contains("waiting for JetStream"));
+    wait_until(|| nodes[0].log().contains("waiting for JetStream"));
     // That warning comes later than the end of the lease.
     let requests = web.tally().page_requests;
-    has(&rig.node("other").exits(1), "cannot connect to NATS at nats://127.0.0.1:");
+    rig.node("other").exits(1).logs("cannot connect to NATS at nats://127.0.0.1:");
     std::thread::sleep(Duration::from_millis(500));
     assert_eq!(web.tally().page_requests, requests);
     rig.restart_server("", "");
@@ -195,7 +175,7 @@ fn a_host_that_was_down_is_tried_by_the_next_run() {
     assert_eq!(rig.stats()["status"], "incomplete");
     let back =
         PracticeWeb::start(PracticeOptions { pages: 5, port, ..Default::default() }).unwrap();
-    rig.run("crawl -o node", 0);
+    rig.run("crawl -o node").exits(0);
     assert_eq!((up.tally().once, back.tally().once), (5, 5));
 }
 
@@ -221,8 +201,7 @@ fn a_login_and_certificates_are_used_and_the_password_is_kept_nowhere() {
     ] {
         let url = format!("url = \"tls://me:{password}@127.0.0.1:{}\"", rig.servers[0].port);
         rig.configure(&from_one_seed(&web), &format!("partitions = 2\n{url}\n{files}"));
-        let log = rig.node("node").exits(code);
-        has(&log, says);
+        let log = rig.node("node").exits(code).logs(says).stderr;
         assert!(!log.contains("ter2"), "{log}");
     }
     assert!(!fs::read_to_string(rig.path("node/state/invocation.json")).unwrap().contains("ter2"));
@@ -249,7 +228,7 @@ fn what_cannot_hold_across_a_cluster_is_refused_by_name() {
         ("--set cluster.name=a.b", "cluster.name"),
         ("--set cluster.url=", "cluster.url"),
     ] {
-        has(&rig.node(&format!("node {flags}")).exits(2), name);
+        rig.node(&format!("node {flags}")).exits(2).logs(name);
         assert!(!rig.path("node").exists());
     }
 }

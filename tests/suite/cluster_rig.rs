@@ -1,30 +1,14 @@
 //! Real `nats-server` processes and crawler nodes on loopback. The benchmark uses this too.
 
 use std::fs::{self, File};
-use std::io::{Read, Write};
-use std::net::{TcpListener, TcpStream};
 use std::path::PathBuf;
-use std::process::{Child, Command, Output, Stdio};
-use std::time::{Duration, Instant};
+use std::process::{Child, Command, Stdio};
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::Signal;
 use serde_json::Value;
-use tempfile::TempDir;
 
-/// Waits for a condition, for far longer than a loaded machine needs.
-#[track_caller]
-pub fn wait_for(what: &str, mut holds: impl FnMut() -> bool) {
-    let deadline = Instant::now() + Duration::from_secs(300);
-    while !holds() {
-        assert!(Instant::now() < deadline, "waited in vain for {what}");
-        std::thread::sleep(Duration::from_millis(10));
-    }
-}
-
-pub fn free_ports<const COUNT: usize>() -> [u16; COUNT] {
-    let listeners = [(); COUNT].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
-    listeners.each_ref().map(|listener| listener.local_addr().unwrap().port())
-}
+use super::cli_support::{Folder, Ran, kill, peak_memory, send_signal};
+use super::mock::{free_ports, get, wait_until};
 
 /// A process that ends with the test, and logs to a file.
 pub struct Process {
@@ -36,7 +20,8 @@ pub struct Process {
 
 impl Process {
     fn start(command: &mut Command, log: PathBuf) -> Self {
-        let command = command.stdin(Stdio::null()).stderr(File::create(&log).unwrap());
+        let command =
+            command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(File::create(&log).unwrap());
         let child = command.spawn().unwrap_or_else(|error| panic!("{command:?}: {error}"));
         Self { child, log, peak_memory: 0 }
     }
@@ -46,28 +31,24 @@ impl Process {
     }
 
     pub fn signal(&self, signal: Signal) {
-        kill_process(Pid::from_child(&self.child), signal).unwrap();
+        send_signal(&self.child, signal);
     }
 
     pub fn kill(&mut self) {
-        _ = self.child.kill();
-        _ = self.child.wait();
+        kill(&mut self.child);
     }
 
     pub fn has_ended(&mut self) -> bool {
-        let status = fs::read_to_string(format!("/proc/{}/status", self.child.id()));
-        let peak =
-            |text: String| text.split("VmHWM:").nth(1)?.split_whitespace().next()?.parse().ok();
-        self.peak_memory = self.peak_memory.max(status.ok().and_then(peak).unwrap_or(0_u64) << 10);
+        self.peak_memory = self.peak_memory.max(peak_memory(&self.child).unwrap_or(0));
         self.child.try_wait().unwrap().is_some()
     }
 
-    /// Waits for the end, checks the exit code and returns the log.
+    /// Waits for the end, and checks the exit code.
     #[track_caller]
-    pub fn exits(&mut self, code: i32) -> String {
-        wait_for("a node to end", || self.has_ended());
-        assert_eq!(self.child.wait().unwrap().code(), Some(code), "{}", self.log());
-        self.log()
+    pub fn exits(&mut self, code: i32) -> Ran {
+        wait_until(|| self.has_ended());
+        let ended_with = self.child.wait().unwrap().code();
+        Ran { code: ended_with, stdout: String::new(), stderr: self.log() }.exits(code)
     }
 }
 
@@ -91,24 +72,21 @@ pub struct Server {
 impl Server {
     /// A page of the server's own figures, if it answers 200.
     pub fn figures(&self, page: &str) -> Option<Value> {
-        let (mut stream, mut reply) =
-            (TcpStream::connect(("127.0.0.1", self.monitor)).ok()?, String::new());
-        write!(stream, "GET /{page} HTTP/1.0\r\n\r\n").ok()?;
-        stream.read_to_string(&mut reply).ok()?;
-        let (head, body) = reply.split_once("\r\n\r\n")?;
-        serde_json::from_str(body).ok().filter(|_| head.split(' ').nth(1) == Some("200"))
+        let url = format!("http://127.0.0.1:{}/{page}", self.monitor).parse().unwrap();
+        let (head, body) = get(&url, "").ok()?;
+        serde_json::from_slice(&body).ok().filter(|_| head.split(' ').nth(1) == Some("200"))
     }
 }
 
 /// NATS servers, and a folder with a `crawl.toml` for them.
 pub struct Rig {
     pub servers: Vec<Server>,
-    folder: TempDir,
+    folder: Folder,
 }
 
 impl Rig {
     pub fn without_servers() -> Self {
-        Self { servers: Vec::new(), folder: tempfile::tempdir().unwrap() }
+        Self { servers: Vec::new(), folder: Folder::new() }
     }
 
     pub fn with_one_server() -> Self {
@@ -154,7 +132,7 @@ impl Rig {
 
     fn await_servers(&mut self) {
         for server in &mut self.servers {
-            wait_for("nats-server", || {
+            wait_until(|| {
                 assert!(!server.process.has_ended(), "nats-server has ended");
                 server.figures("healthz").is_some()
             });
@@ -162,7 +140,7 @@ impl Rig {
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
-        self.folder.path().join(name)
+        self.folder.path(name)
     }
 
     /// Writes `crawl.toml`: `settings`, then a `[cluster]` table that ends with `cluster`.
@@ -170,32 +148,21 @@ impl Rig {
         let urls: Vec<_> =
             self.servers.iter().map(|it| format!("nats://127.0.0.1:{}", it.port)).collect();
         let url = if cluster.contains("url =") { String::new() } else { format!("url = {urls:?}") };
-        let text = format!("{settings}\n[cluster]\nname = \"trial\"\n{url}\n{cluster}\n");
+        let text = format!("{settings}\n[cluster]\nname = \"test\"\n{url}\n{cluster}\n");
         fs::write(self.path("crawl.toml"), text).unwrap();
-    }
-
-    fn command(&self, line: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_bloomcrawl"));
-        command.env("no_proxy", "*").args(line.split_whitespace()).current_dir(self.folder.path());
-        command
     }
 
     /// Starts a node. `line` is its directory, and any further arguments.
     pub fn node(&self, line: &str) -> Process {
         let log = self.path(&format!("{}.log", line.split(' ').next().unwrap()));
-        Process::start(&mut self.command(&format!("crawl -c crawl.toml -o {line}")), log)
+        Process::start(&mut self.folder.command(&format!("crawl -c crawl.toml -o {line}")), log)
     }
 
-    /// Runs a command, checks its exit code, and returns its stdout and stderr.
-    #[track_caller]
-    pub fn run(&self, line: &str, code: i32) -> (String, String) {
-        let Output { status, stdout, stderr } = self.command(line).output().unwrap();
-        let [stdout, stderr] = [stdout, stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-        assert_eq!(status.code(), Some(code), "{line}: {stderr}");
-        (stdout, stderr)
+    pub fn run(&self, line: &str) -> Ran {
+        self.folder.run(line)
     }
 
     pub fn stats(&self) -> Value {
-        serde_json::from_str(&self.run("stats -c crawl.toml --json", 0).0).unwrap()
+        self.folder.stats("-c crawl.toml")
     }
 }

@@ -8,7 +8,8 @@ use bloomcrawl::practice::{PracticeOptions, PracticeWeb};
 use rustix::process::Signal;
 use serde_json::Value;
 
-use super::cluster_rig::{Process, Rig, wait_for};
+use super::cluster_rig::{Process, Rig};
+use super::mock::wait_until;
 
 /// Settings with one seed, so that every other host is found by a link from another partition.
 pub fn from_one_seed(web: &PracticeWeb) -> String {
@@ -22,7 +23,7 @@ pub fn from_one_seed(web: &PracticeWeb) -> String {
 /// Checks that the crawl is finished, and that its export has each page of `web` once.
 pub fn check_export(rig: &Rig, web: &PracticeWeb, pages: u64) {
     let mut missing: HashSet<String> = (0..pages).map(|page| web.url(page).into()).collect();
-    for line in rig.run("export -c crawl.toml --format jsonl", 0).0.lines() {
+    for line in rig.run("export -c crawl.toml --format jsonl").exits(0).stdout.lines() {
         let record: Value = serde_json::from_str(line).unwrap();
         assert_eq!(record["status"], 200, "{line}");
         assert!(missing.remove(record["url"].as_str().unwrap()), "twice or unknown: {line}");
@@ -34,13 +35,13 @@ pub fn check_export(rig: &Rig, web: &PracticeWeb, pages: u64) {
 
 /// Waits for every node to exit with 0, and checks that none does while a page is unfetched.
 pub fn finish(nodes: &mut [Process], web: &PracticeWeb) {
-    wait_for("the first node to end", || nodes.iter_mut().any(Process::has_ended));
+    wait_until(|| nodes.iter_mut().any(Process::has_ended));
     assert_eq!(web.tally().never, 0, "a node ended early");
     nodes.iter_mut().for_each(|node| _ = node.exits(0));
 }
 
 pub fn await_requests(web: &PracticeWeb, requests: u64, nodes: &mut [Process]) {
-    wait_for("the crawl to get on", || {
+    wait_until(|| {
         assert!(!nodes.iter_mut().any(Process::has_ended), "a node ended early");
         web.tally().page_requests >= requests
     });

@@ -11,13 +11,9 @@ use bloomcrawl::output::Content;
 use regex::Regex;
 use twox_hash::XxHash3_64;
 
-use crate::mock::{Mock, Reply, Switch, html, links, redirect, reply, typed};
-use crate::mock_crawl::{Trial, allow_loopback, crawl, gzip};
-
-fn xml(root: &str, entry: &str, urls: impl IntoIterator<Item = String>) -> String {
-    let entries = urls.into_iter().map(|url| format!("<{entry}><loc>{url}</loc></{entry}>"));
-    format!("<{root}>{}</{root}>", entries.collect::<String>())
-}
+use crate::files::gzip;
+use crate::mock::{Mock, Reply, Switch, html, links, redirect, reply, sitemap, typed};
+use crate::mock_crawl::{Trial, allow_loopback, crawl};
 
 #[test]
 fn a_sitemap_that_a_page_linked_first_is_still_read() {
@@ -25,9 +21,9 @@ fn a_sitemap_that_a_page_linked_first_is_still_read() {
         let at = |path| format!("http://{}{path}", request.host());
         match path {
             "/" => links(["/s.xml.gz"]),
-            "/sitemap.xml" => typed("text/xml", xml("sitemapindex", "sitemap", [at("/inner")])),
-            "/inner" => typed("text/xml", xml("sitemapindex", "sitemap", [at("/s.xml.gz")])),
-            "/s.xml.gz" => typed("application/gzip", gzip(xml("urlset", "url", [at("/listed")]))),
+            "/sitemap.xml" => typed("text/xml", sitemap("sitemapindex", [at("/inner")])),
+            "/inner" => typed("text/xml", sitemap("sitemapindex", [at("/s.xml.gz")])),
+            "/s.xml.gz" => typed("application/gzip", gzip(sitemap("urlset", [at("/listed")]))),
             "/listed" => html(""),
             _ => reply(404, ""),
         }
@@ -110,8 +106,8 @@ impl RandomSite {
         match self.draw(path, 12) {
             _ if path == "/robots.txt" => reply(200, format!("Sitemap: {}", target(0))),
             0..4 => redirect(target(0)),
-            4 => typed("application/gzip", gzip(xml("urlset", "url", targets()))),
-            5 => typed("text/xml", xml("sitemapindex", "sitemap", targets())),
+            4 => typed("application/gzip", gzip(sitemap("urlset", targets()))),
+            5 => typed("text/xml", sitemap("sitemapindex", targets())),
             6 => typed("text/css", format!("a {{ background: url({}) }}", target(0))),
             7 => html(format!("<meta name=robots content=nofollow>x<a href={}>", target(0))),
             _ => html(format!(

@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use bloomcrawl::practice::PracticeWeb;
 
 use crate::cli_support::{Folder, Ran, small_web};
+use crate::files::text_below;
 use crate::mock::{Mock, Switch, html, wait_until};
-use crate::mock_crawl::{spawn_limited, text_below};
+use crate::mock_crawl::spawn_limited;
 use crate::support::records;
 
 const PAGES: usize = 1200;

@@ -1,12 +1,11 @@
 //! What other hands do to a crawl's directory costs no data.
 
 use std::fs;
-use std::path::PathBuf;
 use std::process::Child;
 
-use crate::cli_support::{Folder, Ran};
+use crate::cli_support::{Folder, Ran, kill};
+use crate::files::{Snapshot, edit, gzip};
 use crate::mock::{Mock, Switch, links, wait_until};
-use crate::mock_crawl::{files_below, gzip};
 use crate::support::records;
 
 const PAGES: usize = 40;
@@ -32,11 +31,6 @@ fn half_way(folder: &Folder, site: &Mock, flags: &str) -> Child {
     child
 }
 
-fn contents(folder: &Folder, name: &str) -> Vec<(PathBuf, Vec<u8>)> {
-    let files = files_below(&folder.path(name)).into_iter().filter(|path| path.is_file());
-    files.map(|path| (path.clone(), fs::read(path).unwrap())).collect()
-}
-
 #[test]
 fn a_crawl_follows_its_directory_and_leaves_the_old_name_alone() {
     let (folder, (site, release)) = (Folder::new(), chain());
@@ -44,11 +38,11 @@ fn a_crawl_follows_its_directory_and_leaves_the_old_name_alone() {
     fs::rename(folder.path("out"), folder.path("moved")).unwrap();
     let other = Mock::page("<a href=/a>");
     folder.run(&format!("crawl {} -o out", other.url("/"))).exits(0);
-    let before = contents(&folder, "out");
+    let before = Snapshot::of(&folder.path("out"));
 
     release.turn_on();
     Ran::from(child).exits(0);
-    assert!(contents(&folder, "out") == before);
+    assert!(Snapshot::of(&folder.path("out")) == before);
     for (name, pages) in [("out", 2), ("moved", PAGES)] {
         folder.run(&format!("crawl -o {name}")).exits(0).logs("Nothing was fetched");
         assert_eq!(records(&folder.path(name)).len(), pages);
@@ -74,12 +68,9 @@ fn a_crawl_whose_files_are_taken_from_under_it_is_no_success() {
     }
 }
 
-fn edit(folder: &Folder, name: &str, change: impl FnOnce(Vec<u8>) -> Vec<u8>) {
-    folder.write(name, change(fs::read(folder.path(name)).unwrap_or_default()));
-}
-
 fn edit_text(folder: &Folder, change: impl FnOnce(String) -> String) {
-    edit(folder, "out/pages.jsonl", |bytes| change(String::from_utf8(bytes).unwrap()).into());
+    let text = fs::read_to_string(folder.path("out/pages.jsonl")).unwrap();
+    folder.write("out/pages.jsonl", change(text));
 }
 
 #[test]
@@ -92,34 +83,32 @@ fn a_resume_cuts_nothing_that_it_did_not_write() {
         ("pages.jsonl", |it| {
             edit_text(it, |text| text.lines().last().unwrap().to_owned() + "\n" + &text)
         }),
-        ("00000.warc.gz", |it| edit(it, WARC, |bytes| [gzip("a note"), bytes].concat())),
-        ("00000.warc.gz", |it| edit(it, WARC, |bytes| bytes[..100].to_vec())),
+        ("00000.warc.gz", |it| edit(&it.path(WARC), |bytes| _ = bytes.splice(..0, gzip("a note")))),
+        ("00000.warc.gz", |it| edit(&it.path(WARC), |bytes| bytes.truncate(100))),
         ("00001.warc.gz", |it| {
             it.write("out/warc/00001.warc.gz", gzip("WARC/1.0\r\nof another tool"))
         }),
     ];
     let after_an_end: [(&str, Change); 2] = [
         ("pages.jsonl", |it| edit_text(it, |text| text.repeat(2))),
-        ("00000.warc.gz", |it| edit(it, WARC, |bytes| bytes.repeat(2))),
+        ("00000.warc.gz", |it| edit(&it.path(WARC), |bytes| bytes.extend_from_within(..))),
     ];
     for is_killed in [false, true] {
         let (folder, (site, release)) = (Folder::new(), chain());
         if is_killed {
-            let mut child = half_way(&folder, &site, "--warc");
-            child.kill().and_then(|()| child.wait()).unwrap();
-            edit(&folder, "out/state/journal", |bytes| [bytes, vec![0; 9]].concat());
+            kill(&mut half_way(&folder, &site, "--warc"));
+            edit(&folder.path("out/state/journal"), |bytes| bytes.extend([0; 9]));
         } else {
             folder.run(&format!("crawl {} -o out --warc --max-pages 9", site.url("/0"))).exits(0);
         }
         release.turn_on();
-        let sound = contents(&folder, "out");
+        let sound = Snapshot::of(&folder.path("out"));
         for (name, change) in always.iter().chain(after_an_end.iter().filter(|_| !is_killed)) {
             change(&folder);
-            let changed = contents(&folder, "out");
+            let changed = Snapshot::of(&folder.path("out"));
             folder.run("crawl -o out --max-pages 99").exits(1).logs(name);
-            assert!(contents(&folder, "out") == changed, "{name}");
-            fs::remove_dir_all(folder.path("out")).unwrap();
-            sound.iter().for_each(|(path, bytes)| folder.write(path.to_str().unwrap(), bytes));
+            assert!(Snapshot::of(&folder.path("out")) == changed, "{name}");
+            sound.restore(&folder.path("out"));
         }
         folder.run("crawl -o out --max-pages 99").exits(0);
         assert_eq!(records(&folder.path("out")).len(), PAGES);

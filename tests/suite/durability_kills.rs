@@ -11,9 +11,9 @@ use bloomcrawl::output::Page;
 use bloomcrawl::practice::{PracticeOptions, PracticeWeb};
 use twox_hash::XxHash3_64;
 
-use crate::cli_support::Folder;
+use crate::cli_support::{BINARY, Folder, kill};
+use crate::files::text_below;
 use crate::mock::{Mock, reply};
-use crate::mock_crawl::text_below;
 
 const IN_FLIGHT: u64 = 8;
 const OUTPUTS: [&str; 3] = ["--save-links", "--set output.compress=true", "--warc"];
@@ -87,17 +87,16 @@ impl Ordeal {
         kill_after: Duration,
     ) -> (ExitStatus, Vec<(Duration, u64)>) {
         let binary = std::env::var_os("BLOOMCRAWL");
-        let mut command = Command::new(binary.unwrap_or(env!("CARGO_BIN_EXE_bloomcrawl").into()));
-        command.args(["crawl", "--quiet"]).args(flags.split_whitespace()).stdout(Stdio::null());
-        machine.prepare(command.env("no_proxy", "*").current_dir(self.folder.path("")));
+        let mut command = self.folder.program(binary.unwrap_or(BINARY.into()));
+        command.args(["crawl", "--quiet"]).args(flags.split_whitespace()).stderr(Stdio::inherit());
+        machine.prepare(&mut command);
         let (mut child, start, mut counts) = (command.spawn().unwrap(), Instant::now(), Vec::new());
         while child.try_wait().unwrap().is_none() && start.elapsed() < kill_after {
             counts.push((start.elapsed(), self.web.tally().page_requests));
             std::thread::sleep(Duration::from_millis(5).min(kill_after));
         }
         let end = start.elapsed();
-        child.kill().unwrap();
-        let status = child.wait().unwrap();
+        let status = kill(&mut child);
         machine.restart();
         (status, counts.into_iter().map(|(at, count)| (end - at, count)).collect())
     }

@@ -6,8 +6,9 @@ use std::ops::ControlFlow;
 use bloomcrawl::inspect::{StoredCrawl, UrlState};
 use serde_json::json;
 
-use crate::cli_support::{Folder, Ran, await_log, endless_site, small_web};
+use crate::cli_support::{Folder, Ran, await_log, kill, small_web};
 use crate::inspect_support::{Site, json_lines, text};
+use crate::mock::Mock;
 
 /// A crawl in `c` with a URL in every state but `queued`.
 fn varied_crawl() -> (Site, Folder) {
@@ -125,7 +126,8 @@ fn a_reader_copes_with_a_crawl_that_has_moved_on() {
 
 #[test]
 fn every_command_works_beside_the_running_crawl() {
-    let ((address, _), folder) = (endless_site(), Folder::new());
+    let (site, folder) = (Mock::endless(), Folder::new());
+    let address = site.address().to_string();
     let flags = "--save-links --delay 20ms --set output.compress=true \
                  --set scope.max_repeated_segments=9999 --set scope.max_path_depth=9999";
     let mut crawl = folder.spawn(&format!("crawl {address} -o c {flags}"));
@@ -136,8 +138,7 @@ fn every_command_works_beside_the_running_crawl() {
     let lines = [&format!("why c {address}/more/"), "export c --format csv", "broken c --check"];
     let [why, export, broken] = lines.map(|line| folder.run(line));
     let [diff, report] = ["diff c c", "report c -o -"].map(|line| folder.run(line));
-    crawl.kill().unwrap();
-    crawl.wait().unwrap();
+    kill(&mut crawl);
     why.exits(0).prints("200 OK");
     export.exits(0).prints("/more/more/,fetched,200");
     broken.exits(4).prints("not finished (running)");

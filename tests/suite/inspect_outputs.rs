@@ -1,22 +1,15 @@
 //! What a crawl saves beside its plain records: the archive, extracted data and compressed records.
 
 use std::collections::BTreeMap;
-use std::io::{Read, Write};
-use std::path::PathBuf;
+use std::io::Read;
 
 use serde_json::json;
 use sha1::{Digest, Sha1};
 
 use crate::cli_support::{Folder, small_web};
+use crate::files::{files_below, gzip};
 use crate::inspect_support::{Site, json_lines};
 use crate::support::records;
-
-fn files(folder: &Folder, directory: &str) -> Vec<PathBuf> {
-    let entries = std::fs::read_dir(folder.path(directory)).unwrap();
-    let mut paths: Vec<_> = entries.map(|entry| entry.unwrap().path()).collect();
-    paths.sort();
-    paths
-}
 
 /// The header lines of a WARC record or an HTTP message, by lower-case name, and what follows.
 fn split_head(bytes: &[u8]) -> (BTreeMap<String, String>, &[u8]) {
@@ -48,9 +41,7 @@ fn warc_records(mut file: &[u8]) -> Vec<(BTreeMap<String, String>, Vec<u8>)> {
 #[test]
 fn the_archive_holds_each_body_with_headers_that_agree() {
     let (site, folder) = (Site::start(), Folder::new());
-    let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
-    gzip.write_all(b"<img src=/image>").unwrap();
-    let (zipped, long) = (gzip.finish().unwrap(), "0123456789".repeat(100_000));
+    let (zipped, long) = (gzip("<img src=/image>"), "0123456789".repeat(100_000));
     let head = |headers| format!("HTTP/1.1 200 OK\r\nConnection: close\r\n{headers}\r\n\r\n");
     site.links("/", "/chunked /zipped /long /too-long /missing")
         .raw("/chunked", head("Transfer-Encoding: chunked") + "2\r\nab\r\n1\r\nc\r\n0\r\n\r\n")
@@ -65,7 +56,7 @@ fn the_archive_holds_each_body_with_headers_that_agree() {
     let flags = "--warc --set fetch.max_body=2MB --set output.rotate_size=2KB";
     site.crawl(&folder, "c", flags);
 
-    let (paths, mut bodies) = (files(&folder, "c/warc"), BTreeMap::new());
+    let (paths, mut bodies) = (files_below(&folder.path("c/warc")), BTreeMap::new());
     assert!(paths.len() > 2);
     for path in paths {
         let records = warc_records(&std::fs::read(&path).unwrap());
@@ -115,7 +106,7 @@ fn compressed_records_rotate_and_resume() {
     let flags = "--set output.compress=true --set output.rotate_size=2KB --content html";
     folder.run(&format!("crawl {} -o c {flags} --max-pages 100", web.seed())).exits(0);
     folder.run("crawl -o c --max-pages 1000").exits(0);
-    let paths = files(&folder, "c/pages");
+    let paths = files_below(&folder.path("c/pages"));
     assert!(paths.len() > 2 && !folder.path("c/pages.jsonl").exists());
     let unpack = |path| zstd::decode_all(std::fs::File::open(path).unwrap()).unwrap();
     let lines = |path| json_lines(str::from_utf8(&unpack(path)).unwrap());

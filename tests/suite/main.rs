@@ -14,6 +14,7 @@ mod durability_disk;
 mod durability_foreign;
 mod durability_kills;
 mod durability_power;
+mod files;
 mod inspect;
 mod inspect_broken;
 mod inspect_diff;

@@ -78,6 +78,13 @@ pub fn links(targets: impl IntoIterator<Item = impl std::fmt::Display>) -> Reply
     html(targets.into_iter().map(|target| format!("<a href=\"{target}\">")).collect::<String>())
 }
 
+/// A sitemap's XML: `root` is `urlset` or `sitemapindex`.
+pub fn sitemap(root: &str, urls: impl IntoIterator<Item = impl std::fmt::Display>) -> String {
+    let entry = if root == "urlset" { "url" } else { "sitemap" };
+    let entries = urls.into_iter().map(|url| format!("<{entry}><loc>{url}</loc></{entry}>"));
+    format!("<?xml version='1.0'?><{root}>{}</{root}>", entries.collect::<String>())
+}
+
 pub fn redirect(location: impl AsRef<[u8]>) -> Reply {
     reply(302, "").header("Location", location)
 }
@@ -86,8 +93,22 @@ pub fn raw(script: impl FnOnce(&mut dyn Write) -> io::Result<()> + 'static) -> R
     Reply::Raw(Box::new(script))
 }
 
+/// Writes these very bytes, and then the connection closes.
+pub fn verbatim(bytes: impl AsRef<[u8]> + 'static) -> Reply {
+    raw(move |out| out.write_all(bytes.as_ref()))
+}
+
 pub fn hang_up() -> Reply {
     raw(|_| Ok(()))
+}
+
+/// Keeps the connection open and never answers.
+pub fn silence() -> Reply {
+    raw(|_| {
+        loop {
+            thread::park();
+        }
+    })
 }
 
 /// Good for 127.0.0.1 and `a.test`.
@@ -95,7 +116,7 @@ pub static CERTIFICATE: LazyLock<CertifiedKey<KeyPair>> = LazyLock::new(|| {
     rcgen::generate_simple_self_signed(["127.0.0.1", "a.test"].map(String::from)).unwrap()
 });
 
-pub fn tls_config() -> ServerConfig {
+fn tls_config() -> ServerConfig {
     let key = PrivatePkcs8KeyDer::from(CERTIFICATE.signing_key.serialize_der());
     #[expect(deprecated, reason = "loopback can spare post-quantum key exchange")]
     let builder = ServerConfig::builder().with_no_client_auth();
@@ -120,6 +141,28 @@ impl Listener {
             }
         });
         listener
+    }
+
+    /// Speaks only HTTP/2 over TLS, and gives every request these headers and this body.
+    pub fn http2(headers: Vec<(String, String)>, body: String) -> Self {
+        Self::new(move |stream| {
+            let mut config = tls_config();
+            config.alpn_protocols = vec![b"h2".to_vec()];
+            stream.set_nonblocking(true)?;
+            tokio::runtime::Builder::new_current_thread().enable_io().build()?.block_on(async {
+                let acceptor = tokio_rustls::TlsAcceptor::from(Arc::new(config));
+                let stream = acceptor.accept(tokio::net::TcpStream::from_std(stream)?).await?;
+                let mut connection = h2::server::handshake(stream).await.unwrap();
+                while let Some(Ok((_, mut respond))) = connection.accept().await {
+                    let head = headers.iter().fold(http::Response::builder(), |head, field| {
+                        head.header(&field.0, &field.1)
+                    });
+                    let mut sender = respond.send_response(head.body(()).unwrap(), false).unwrap();
+                    sender.send_data(body.clone().into(), true).unwrap();
+                }
+                Ok(())
+            })
+        })
     }
 }
 
@@ -166,6 +209,11 @@ impl Mock {
     pub fn page(page: impl Into<Vec<u8>>) -> Self {
         let page = page.into();
         Self::new(move |path, _| html(if path == "/" { &page[..] } else { b"" }))
+    }
+
+    /// Every page links one level deeper, for ever.
+    pub fn endless() -> Self {
+        Self::new(|_, _| links(["more/"]))
     }
 
     pub fn address(&self) -> SocketAddr {
@@ -240,12 +288,34 @@ pub fn read_head(stream: &mut impl BufRead) -> String {
     lines.collect::<Vec<_>>().join("\n")
 }
 
+/// Ports of loopback on which nothing listens.
+pub fn free_ports<const COUNT: usize>() -> [u16; COUNT] {
+    let listeners = [(); COUNT].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
+    listeners.each_ref().map(|listener| listener.local_addr().unwrap().port())
+}
+
+/// The head and body of a response, by a client that is not the crawler's. Each of `headers` ends
+/// with CRLF.
+pub fn get(url: &Url, headers: &str) -> io::Result<(String, Vec<u8>)> {
+    let mut stream = TcpStream::connect(&*url.socket_addrs(|| None)?)?;
+    let (path, host) = (url.path(), url.authority());
+    let request =
+        format!("GET {path} HTTP/1.0\r\nHost: {host}\r\nConnection: close\r\n{headers}\r\n");
+    stream.write_all(request.as_bytes())?;
+    let mut head = Vec::new();
+    stream.read_to_end(&mut head)?;
+    let end = memchr::memmem::find(&head, b"\r\n\r\n").ok_or(io::ErrorKind::UnexpectedEof)?;
+    let body = head.split_off(end + 4);
+    Ok((String::from_utf8_lossy(&head).into_owned(), body))
+}
+
+/// Gives up, so that no test hangs, only after far longer than a loaded machine needs.
 #[track_caller]
 pub fn wait_until(mut condition: impl FnMut() -> bool) {
     let start = Instant::now();
     while !condition() {
-        assert!(start.elapsed() < Duration::from_secs(120), "waited in vain");
-        thread::sleep(Duration::from_millis(2));
+        assert!(start.elapsed() < Duration::from_secs(300), "waited in vain");
+        thread::sleep(Duration::from_millis(5));
     }
 }
 

@@ -1,17 +1,15 @@
 //! Crawls of mock servers, through the library or the binary.
 
-use std::io::{self, Read};
+use std::io;
 use std::net::Ipv4Addr;
-use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command};
 use std::sync::Arc;
 
 use bloomcrawl::crawl::{Crawl, Error, Options, Stats};
 use bloomcrawl::output::Page;
-use flate2::read::{GzEncoder, MultiGzDecoder};
 use url::Url;
 
-use crate::cli_support::Folder;
+use crate::cli_support::{BINARY, Folder};
 use crate::mock::CERTIFICATE;
 use crate::support::{records, seeds};
 
@@ -88,15 +86,8 @@ impl Crawled {
 
 /// Starts the binary in `folder` under the shell's `ulimit` with these arguments.
 pub fn spawn_limited(folder: &Folder, ulimit: &str, line: &str) -> Child {
-    Command::new("sh")
-        .args(["-c", &format!("ulimit {ulimit} && exec \"$0\" {line}")])
-        .arg(env!("CARGO_BIN_EXE_bloomcrawl"))
-        .env("no_proxy", "*")
-        .current_dir(folder.path(""))
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .spawn()
-        .unwrap()
+    let script = format!("ulimit {ulimit} && exec \"$0\" {line}");
+    folder.program("sh").args(["-c", &script, BINARY]).spawn().unwrap()
 }
 
 /// Runs the test `name` again in a private namespace of this `kind`, such as `net` or `mount`.
@@ -126,36 +117,4 @@ pub fn is_in_private(kind: &str, name: &str) -> bool {
 #[track_caller]
 pub fn shell(line: &str) {
     assert!(Command::new("sh").args(["-c", line]).status().unwrap().success(), "{line}");
-}
-
-pub fn read_all(mut reader: impl Read) -> Vec<u8> {
-    let mut bytes = Vec::new();
-    reader.read_to_end(&mut bytes).unwrap();
-    bytes
-}
-
-pub fn gzip(bytes: impl AsRef<[u8]>) -> Vec<u8> {
-    read_all(GzEncoder::new(bytes.as_ref(), flate2::Compression::fast()))
-}
-
-/// Every file below `path`, in order.
-pub fn files_below(path: &Path) -> Vec<PathBuf> {
-    let Ok(entries) = path.read_dir() else { return vec![path.to_owned()] };
-    let mut files: Vec<_> = entries.flat_map(|entry| files_below(&entry.unwrap().path())).collect();
-    files.sort();
-    files
-}
-
-/// What the files below `path` hold, decompressed.
-pub fn text_below(path: &Path) -> String {
-    let unpack = |path: &PathBuf| {
-        let bytes = std::fs::read(path).unwrap();
-        match path.extension().and_then(|extension| extension.to_str()) {
-            Some("gz") => read_all(MultiGzDecoder::new(&bytes[..])),
-            Some("zst") => zstd::decode_all(&bytes[..]).unwrap(),
-            _ => bytes,
-        }
-    };
-    let contents: Vec<Vec<u8>> = files_below(path).iter().map(unpack).collect();
-    String::from_utf8_lossy(&contents.concat()).into_owned()
 }

@@ -1,23 +1,16 @@
 //! The practice web, checked with a client and a parser that are not the crawler's.
 
 use std::collections::HashSet;
-use std::io::{Read, Write};
-use std::net::TcpStream;
+use std::io::Read;
 use std::time::Duration;
 
 use bloomcrawl::practice::{PracticeOptions, PracticeWeb};
 use scraper::{Html, Selector};
 use url::Url;
 
-/// The response's head and body.
+/// The response's head and body, whose length it checks.
 fn get(url: &Url, headers: &str) -> (String, Vec<u8>) {
-    let mut stream = TcpStream::connect(&*url.socket_addrs(|| None).unwrap()).unwrap();
-    let request = format!("GET {} HTTP/1.1\r\nConnection: close\r\n{headers}\r\n", url.path());
-    stream.write_all(request.as_bytes()).unwrap();
-    let mut response = Vec::new();
-    stream.read_to_end(&mut response).unwrap();
-    let body = response.split_off(memchr::memmem::find(&response, b"\r\n\r\n").unwrap() + 4);
-    let head = String::from_utf8(response).unwrap();
+    let (head, body) = crate::mock::get(url, headers).unwrap();
     assert!(head.contains(&format!("Content-Length: {}\r\n", body.len())), "{head}");
     (head, body)
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use scraper::{Html, Selector};
 use url::Url;
 
-use crate::cli_support::{Folder, Ran};
+use crate::cli_support::{Folder, Ran, kill};
 use crate::inspect_support::{json_lines, referrers, text};
 use crate::real_sites_support::{Nginx, ORIGIN, Requests, answered, pages};
 use crate::support::records;
@@ -130,8 +130,7 @@ fn the_archive_passes_warcio_also_after_kills() {
         }
         // Let it write past the checkpoint.
         std::thread::sleep(Duration::from_millis(150));
-        crawl.kill().unwrap();
-        assert_eq!(crawl.wait().unwrap().code(), None);
+        assert_eq!(kill(&mut crawl).code(), None);
     }
     Ran::from(server.start_crawl("-o killed --delay 0s")).exits(0);
     server.folder.write("check.py", READ_ARCHIVE);

@@ -3,10 +3,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
-use std::time::Duration;
+use std::process::{Child, Command};
 
-use crate::cli_support::{Folder, Ran};
+use crate::cli_support::{BINARY, Folder, Ran, kill};
+use crate::mock::wait_until;
 
 /// Any port is free in a new network.
 pub const ORIGIN: &str = "http://127.0.0.1:8080";
@@ -42,29 +42,26 @@ impl Nginx {
             .spawn()
             .unwrap();
         // nginx writes this file once it listens.
-        while !folder.path("nginx.pid").exists() {
+        wait_until(|| {
             assert_eq!(process.try_wait().unwrap(), None, "nginx did not start");
-            std::thread::sleep(Duration::from_millis(10));
-        }
+            folder.path("nginx.pid").exists()
+        });
         Self { process, folder }
     }
 
     /// Starts a program in the server's network and folder. `line` is split at spaces.
     pub fn spawn(&self, program: &str, line: &str) -> Child {
-        Command::new("nsenter")
+        self.folder
+            .program("nsenter")
             .args(["--user", "--net", "--preserve-credentials", "--target"])
             .args([&self.process.id().to_string(), program])
             .args(line.split_whitespace())
-            .current_dir(self.folder.path(""))
-            .env("no_proxy", "*")
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
             .spawn()
             .unwrap()
     }
 
     pub fn start_crawl(&self, flags: &str) -> Child {
-        self.spawn(env!("CARGO_BIN_EXE_bloomcrawl"), &format!("crawl {ORIGIN}/index.html {flags}"))
+        self.spawn(BINARY, &format!("crawl {ORIGIN}/index.html {flags}"))
     }
 
     /// Crawls from `/index.html`, and checks by the log that nothing was asked for twice.
@@ -103,7 +100,7 @@ impl Nginx {
 
 impl Drop for Nginx {
     fn drop(&mut self) {
-        _ = self.process.kill().and_then(|()| self.process.wait());
+        kill(&mut self.process);
     }
 }
 

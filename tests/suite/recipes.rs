@@ -3,8 +3,8 @@
 use std::process::Command;
 
 use crate::cli_support::Folder;
+use crate::files::files_below;
 use crate::mock::{Mock, html, links};
-use crate::mock_crawl::files_below;
 
 const MANUAL: &str = include_str!("../../docs/recipes.md");
 /// More than DuckDB samples to learn a file's keys.

@@ -6,9 +6,9 @@ use bloomcrawl::crawl::{Error, Options, Status};
 use bloomcrawl::link::StayIn;
 use bloomcrawl::output::Content;
 use regex::Regex;
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::Signal;
 
-use crate::cli_support::{Folder, Ran};
+use crate::cli_support::{Folder, Ran, send_signal};
 use crate::mock::{Mock, Switch, html, links, reply, wait_until};
 use crate::mock_crawl::{Trial, allow_loopback};
 
@@ -36,7 +36,7 @@ fn ctrl_c_does_not_wait_for_a_silent_server() {
     let child = folder.spawn(&format!("crawl {} -o out", site.url("/")));
     wait_until(|| site.count("/silent") > 0);
     let start = Instant::now();
-    kill_process(Pid::from_child(&child), Signal::INT).unwrap();
+    send_signal(&child, Signal::INT);
     Ran::from(child).exits(130);
     assert!(start.elapsed() < Duration::from_secs(2));
     release.turn_on();

@@ -4,8 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::cli_support::{Folder, Ran};
+use crate::files::{Snapshot, edit, files_below, text_below};
 use crate::mock::{Mock, links, redirect, reply};
-use crate::mock_crawl::{files_below, text_below};
 use crate::support::records;
 
 const SITE: &str = "http://fixture.test";
@@ -28,11 +28,8 @@ fn proxy() -> Mock {
 }
 
 fn stored() -> Folder {
-    let (folder, source) = (Folder::new(), Path::new("tests/fixtures/crawl-v1"));
-    for file in files_below(source) {
-        let name = Path::new(OUT).join(file.strip_prefix(source).unwrap());
-        folder.write(name.to_str().unwrap(), fs::read(&file).unwrap());
-    }
+    let folder = Folder::new();
+    Snapshot::fixture("crawl-v1").restore(&folder.path(OUT));
     folder
 }
 
@@ -57,12 +54,6 @@ fn state_file(folder: &Folder, part: &str) -> PathBuf {
 }
 
 type Damage = fn(&Path);
-
-fn edit(path: &Path, change: impl FnOnce(&mut Vec<u8>)) {
-    let mut bytes = fs::read(path).unwrap();
-    change(&mut bytes);
-    fs::write(path, bytes).unwrap();
-}
 
 const DAMAGES: [Damage; 3] = [
     |path| edit(path, |bytes| bytes.iter_mut().skip(600).step_by(9000).for_each(|it| *it ^= 1)),

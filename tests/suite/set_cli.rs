@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use crate::cli_support::{Folder, Ran, small_web};
+use crate::cli_support::{Folder, Ran, await_log, kill, small_web};
 
 #[track_caller]
 fn printed(folder: &Folder, line: &str) -> String {
@@ -92,9 +92,8 @@ fn a_killed_run_leaves_no_temporary_file() {
     for number in 0..8000 {
         stdin.write_all(format!("{number:10000}\n").as_bytes()).unwrap();
     }
-    crate::cli_support::await_log(&mut child, "spilled");
-    child.kill().unwrap();
-    child.wait().unwrap();
+    await_log(&mut child, "spilled");
+    kill(&mut child);
     assert_eq!(std::fs::read_dir(folder.path("spill")).unwrap().count(), 0);
 }
 

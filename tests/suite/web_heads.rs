@@ -1,10 +1,8 @@
 //! Response heads that are large, but that a browser reads.
 
-use std::sync::Arc;
-
 use bloomcrawl::fetch::ErrorCode;
 
-use crate::mock::{Listener, Mock, Reply, links, reply, tls_config};
+use crate::mock::{Listener, Mock, Reply, links, reply};
 use crate::mock_crawl::crawl;
 
 fn padded(reply: Reply, count: usize, length: usize) -> Reply {
@@ -40,24 +38,8 @@ fn a_head_past_the_limits_fails_its_own_page() {
 
 #[test]
 fn a_long_http2_header_list_is_read() {
-    let server = Listener::new(|stream| {
-        let mut config = tls_config();
-        config.alpn_protocols = vec![b"h2".to_vec()];
-        let acceptor = tokio_rustls::TlsAcceptor::from(Arc::new(config));
-        let serve = async {
-            stream.set_nonblocking(true)?;
-            let stream = acceptor.accept(tokio::net::TcpStream::from_std(stream)?);
-            let mut connection = h2::server::handshake(stream.await?).await.unwrap();
-            while let Some(Ok((_, mut respond))) = connection.accept().await {
-                let head = (0..240).fold(http::Response::builder(), |head, n| {
-                    head.header(format!("x-{n}"), "v".repeat(1000))
-                });
-                respond.send_response(head.body(()).unwrap(), true).unwrap();
-            }
-            Ok(())
-        };
-        tokio::runtime::Builder::new_current_thread().enable_io().build()?.block_on(serve)
-    });
+    let headers = (0..240).map(|n| (format!("x-{n}"), "v".repeat(1000)));
+    let server = Listener::http2(headers.collect(), String::new());
     let crawled = crawl(format!("https://{}/", server.address).parse().unwrap(), |_| {});
     assert_eq!(crawled.stats.statuses, [(200, 1)].into());
 }

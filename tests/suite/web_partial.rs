@@ -5,8 +5,9 @@ use bloomcrawl::output::Content;
 use regex::Regex;
 
 use crate::cli_support::Folder;
+use crate::files::{files_below, gzip, text_below};
 use crate::mock::{Mock, html, links, raw, redirect, reply};
-use crate::mock_crawl::{Trial, crawl, files_below, gzip, text_below};
+use crate::mock_crawl::{Trial, crawl};
 use crate::support::records;
 
 fn archived(trial: &Trial) -> String {

@@ -3,8 +3,8 @@
 use std::process::{Command, Stdio};
 
 use crate::cli_support::{Folder, Ran};
+use crate::files::text_below;
 use crate::mock::{Mock, links};
-use crate::mock_crawl::text_below;
 
 /// Runs a crawl into `out` with no environment but `variables`.
 fn crawl_with(variables: &[(&str, &str)], folder: &Folder, line: &str) -> Ran {

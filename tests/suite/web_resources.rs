@@ -8,9 +8,10 @@ use std::time::Duration;
 
 use bloomcrawl::practice::{PracticeOptions, PracticeWeb};
 
-use crate::cli_support::{Folder, Ran};
+use crate::cli_support::{Folder, Ran, peak_memory};
+use crate::files::gzip;
 use crate::mock::{Mock, Reply, Switch, html, links, raw, wait_until};
-use crate::mock_crawl::{gzip, spawn_limited};
+use crate::mock_crawl::spawn_limited;
 use crate::support::records;
 
 /// Crawls `large` at the least memory limit, and checks the peak before the crawl may end.
@@ -28,11 +29,10 @@ fn crawl_within_64_mib(flags: &str, large: impl Fn() -> Reply + Send + Sync + 's
     let child =
         folder.spawn(&format!("crawl {} -o out --memory-limit 64MiB {flags}", site.url("/")));
     wait_until(|| site.count("/last") > 0);
-    let status = fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap();
+    let peak = peak_memory(&child).unwrap();
     measure.turn_on();
     Ran::from(child).exits(0);
-    let peak = status.split_once("VmHWM:").unwrap().1.split_whitespace().next().unwrap();
-    assert!(peak.parse::<u64>().unwrap() < 64 << 10, "{peak} KiB");
+    assert!(peak < 64 << 20, "{peak} bytes");
     folder
 }
 

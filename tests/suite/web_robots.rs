@@ -5,8 +5,9 @@ use std::time::Duration;
 use bloomcrawl::crawl::{Options, Status};
 use bloomcrawl::output::Content;
 
-use crate::mock::{Mock, Switch, hang_up, html, links, raw, redirect, reply, typed};
-use crate::mock_crawl::{Trial, allow_loopback, crawl, gzip};
+use crate::files::gzip;
+use crate::mock::{Mock, Switch, hang_up, html, links, redirect, reply, silence, sitemap, typed};
+use crate::mock_crawl::{Trial, allow_loopback, crawl};
 
 const RULES: &str = "User-agent: *\nDisallow: /no";
 
@@ -24,12 +25,6 @@ fn a_robots_txt_that_is_not_there_allows_everything() {
 
 #[test]
 fn pages_wait_for_a_robots_txt_that_fails_at_first() {
-    let silence = || {
-        raw(|_| {
-            std::thread::sleep(Duration::from_secs(5));
-            Ok(())
-        })
-    };
     for fault in [|| reply(503, ""), || reply(429, ""), hang_up, silence] {
         let site = Mock::new(move |path, request| match (path, request.earlier) {
             ("/robots.txt", 0) => fault(),
@@ -126,22 +121,17 @@ fn nofollow_bars_a_link_and_not_its_target() {
     site.got("/m /h");
 }
 
-fn sitemap(root: &str, entry: &str, locations: &[String]) -> String {
-    let entries = locations.iter().map(|loc| format!("<{entry}><loc>{loc}</loc></{entry}>"));
-    format!("<?xml version='1.0'?><{root}>{}</{root}>", entries.collect::<String>())
-}
-
 /// A site whose pages only its sitemaps name.
 fn mapped_site(robots_is_at: &'static str) -> Mock {
     Mock::new(move |path, request| {
         let at = |path: &str| format!("http://{}{path}", request.host());
-        let urls = |locations: &[String]| sitemap("urlset", "url", locations);
+        let urls = |locations: &[String]| sitemap("urlset", locations);
         match path {
             _ if path == robots_is_at => reply(200, format!("Sitemap: {}", at("/index"))),
             "/robots.txt" => redirect(robots_is_at),
             "/index" => {
                 let maps = ["/index", "/blank", "/text.gz", "/plain.gz", "/feed"].map(at);
-                typed("text/xml", sitemap("sitemapindex", "sitemap", &maps))
+                typed("text/xml", sitemap("sitemapindex", maps))
             }
             "/blank" => {
                 let odd = [format!("<![CDATA[{}]]>", at("/1?a&b")), "http://[".into(), at("/2")];

@@ -9,8 +9,9 @@ use bloomcrawl::fetch::Secret;
 use bloomcrawl::link::StayIn;
 
 use crate::cli_support::Folder;
+use crate::files::text_below;
 use crate::mock::{Listener, Mock, html, links, read_head, redirect, reply};
-use crate::mock_crawl::{Trial, allow_loopback, crawl, text_below};
+use crate::mock_crawl::{Trial, allow_loopback, crawl};
 
 const PASSWORD: &str = "hunter2";
 /// `ann:hunter2`

@@ -9,8 +9,9 @@ use bloomcrawl::crawl::Status;
 use bloomcrawl::fetch::ErrorCode;
 use flate2::read::DeflateEncoder;
 
-use crate::mock::{Listener, Mock, Switch, hang_up, html, links, raw, reply, tls_config, typed};
-use crate::mock_crawl::{Trial, crawl, gzip, read_all};
+use crate::files::{gzip, read_all};
+use crate::mock::{Listener, Mock, Switch, hang_up, html, links, raw, reply, typed};
+use crate::mock_crawl::{Trial, crawl};
 use crate::support::seeds;
 
 fn numbered(count: u32) -> impl Iterator<Item = String> {
@@ -221,24 +222,9 @@ fn a_name_that_fails_to_resolve_once_is_tried_again() {
 
 #[test]
 fn a_server_that_speaks_only_http2_is_crawled() {
-    let server = Listener::new(|stream| {
-        let mut config = tls_config();
-        config.alpn_protocols = vec![b"h2".to_vec()];
-        stream.set_nonblocking(true)?;
-        tokio::runtime::Builder::new_current_thread().enable_io().build()?.block_on(async {
-            let acceptor = tokio_rustls::TlsAcceptor::from(Arc::new(config));
-            let stream = acceptor.accept(tokio::net::TcpStream::from_std(stream)?).await?;
-            let mut connection = h2::server::handshake(stream).await.unwrap();
-            while let Some(Ok((_, mut respond))) = connection.accept().await {
-                let head = http::Response::builder().header("content-type", "text/html");
-                let mut body = respond.send_response(head.body(()).unwrap(), false).unwrap();
-                // Longer than the flow-control window.
-                body.send_data((" ".repeat(300_000) + "<a href=/a><a href=/b>").into(), true)
-                    .unwrap();
-            }
-            Ok(())
-        })
-    });
+    // Longer than the flow-control window.
+    let page = " ".repeat(300_000) + "<a href=/a><a href=/b>";
+    let server = Listener::http2(vec![("content-type".into(), "text/html".into())], page);
     let crawled = crawl(format!("https://{}/", server.address).parse().unwrap(), |_| {});
     assert_eq!(crawled.stats.statuses, [(200, 3)].into());
 }

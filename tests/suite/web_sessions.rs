@@ -4,8 +4,9 @@ use bloomcrawl::crawl::{HostOptions, Options};
 use bloomcrawl::fetch::Secret;
 use bloomcrawl::link::StayIn;
 
+use crate::files::text_below;
 use crate::mock::{Mock, html, links};
-use crate::mock_crawl::{Trial, allow_loopback, crawl, text_below};
+use crate::mock_crawl::{Trial, allow_loopback, crawl};
 
 fn configure(options: &mut Options, host: &str, headers: &[(&str, &str)]) {
     let headers = headers.iter().map(|&(name, value)| (name.into(), Secret::new(value))).collect();
