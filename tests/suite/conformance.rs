@@ -8,7 +8,9 @@ use serde_json::Value;
 use url::Url;
 
 pub fn path(name: &str) -> std::path::PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/conformance").join(name)
+    let folder = std::env::var_os("CONFORMANCE_DIR")
+        .expect("set CONFORMANCE_DIR to the folder of public test files; see docs/standards.md");
+    Path::new(&folder).join(name)
 }
 
 pub fn read(name: &str) -> Vec<u8> {
@@ -16,7 +18,7 @@ pub fn read(name: &str) -> Vec<u8> {
 }
 
 #[test]
-#[ignore = "needs ../shared/conformance"]
+#[ignore = "needs the public test files in CONFORMANCE_DIR"]
 fn html5lib_encodings() {
     let case = regex::bytes::Regex::new(r"(?s-u)#data\n(.*?)\n#encoding\n(\S+)").unwrap();
     let mut cases = 0;
@@ -36,7 +38,7 @@ fn html5lib_encodings() {
 }
 
 #[test]
-#[ignore = "needs ../shared/conformance"]
+#[ignore = "needs the public test files in CONFORMANCE_DIR"]
 fn crawler_commons_sitemaps() {
     for (file, entries, last) in [
         ("atom.xml", 2, "http://example.org/2003/12/13/atom03.html"),
@@ -101,7 +103,7 @@ const URL_CRATE_FAULTS: &[&str] = &[
 ];
 
 #[test]
-#[ignore = "needs ../shared/conformance"]
+#[ignore = "needs the public test files in CONFORMANCE_DIR"]
 fn web_platform_urls() {
     let cases: Vec<Value> = serde_json::from_slice(&read("wpt/urltestdata.json")).unwrap();
     let is_web = |url: &&str| url.starts_with("http:") || url.starts_with("https:");

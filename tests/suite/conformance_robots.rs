@@ -24,7 +24,7 @@ const AGAINST_THE_RFC: [&str; 3] =
     ["http://foo.bar/foo/bar/ツ", "http://foo.bar/foo/bar/ツ", "http://foo.bar/foo/bar/baz"];
 
 #[test]
-#[ignore = "needs ../shared/conformance"]
+#[ignore = "needs the public test files in CONFORMANCE_DIR"]
 fn google_specification_cases() {
     let field = Regex::new(r#"(?s-u)(\w+):\s*((?:"(?:[^"\\]|\\.)*"\s*)+|\w+)|\}"#).unwrap();
     let (mut cases, mut wrong) = (0, Vec::new());
@@ -96,7 +96,7 @@ const VERDICTS: &str = "\
     www.flot.com-robots any -/img/a +/";
 
 #[test]
-#[ignore = "needs ../shared/conformance"]
+#[ignore = "needs the public test files in CONFORMANCE_DIR"]
 fn crawler_commons_files() {
     for line in VERDICTS.lines() {
         let words: Vec<_> = line.split_whitespace().collect();
