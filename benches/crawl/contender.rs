@@ -74,6 +74,15 @@ pub fn read_stream() -> ExitCode {
     ExitCode::SUCCESS
 }
 
+/// Makes `dir` ready for a measured run of `command`.
+pub fn prepare(command: &mut Command, dir: &Path) {
+    fs::create_dir_all(dir).unwrap();
+    let log = fs::File::create(dir.join("stderr.txt")).unwrap();
+    command.current_dir(dir).stdout(Stdio::null()).stderr(log);
+    // What the last contender wrote and deleted would otherwise be paid for by this one.
+    rustix::fs::sync();
+}
+
 impl Contender {
     fn new(name: &'static str, program: impl Into<OsString>, args: &str) -> Self {
         Self {
@@ -90,6 +99,12 @@ impl Contender {
 
     pub fn bloomcrawl(flags: &str) -> Self {
         Self::bloomcrawl_command(&format!("crawl ../seeds.txt -o crawl {flags}"))
+    }
+
+    /// The same command line for the binary that `BASELINE` names, if it names one.
+    pub fn baseline(&self) -> Option<Self> {
+        let program = std::path::absolute(env::var_os("BASELINE")?).expect("BASELINE is a path");
+        Some(Self { name: "baseline", program: program.into(), args: self.args.clone() })
     }
 
     /// The library's page stream, in a process of its own.
@@ -122,22 +137,19 @@ impl Contender {
         scrapy
     }
 
+    pub fn command(&self) -> Command {
+        let mut command = Command::new(&self.program);
+        command.args(&self.args);
+        command
+    }
+
     /// Runs it in `dir`. Whether a crawler did the job is for the server's count to say.
     pub fn measure(&self, dir: &Path) -> Cost {
-        fs::create_dir_all(dir).unwrap();
-        // What the last contender wrote and deleted would otherwise be paid for by this one.
-        rustix::fs::sync();
+        let mut time = Command::new("time");
+        time.args(["-f", "%U %S %M", "-o", "usage.txt"]).arg(&self.program).args(&self.args);
+        prepare(time.env("LINKS_VISITED_MEMORY_LIMIT", "1000000000"), dir);
         let started = Instant::now();
-        let status = Command::new("time")
-            .args(["-f", "%U %S %M", "-o", "usage.txt"])
-            .arg(&self.program)
-            .args(&self.args)
-            .env("LINKS_VISITED_MEMORY_LIMIT", "1000000000")
-            .current_dir(dir)
-            .stdout(Stdio::null())
-            .stderr(fs::File::create(dir.join("stderr.txt")).unwrap())
-            .status()
-            .expect("cannot run GNU time");
+        let status = time.status().expect("cannot run GNU time");
         let wall = started.elapsed().as_secs_f64();
         let usage = fs::read_to_string(dir.join("usage.txt")).unwrap();
         let numbers =

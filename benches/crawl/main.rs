@@ -10,6 +10,7 @@
 //! | `RUNS` | runs of each contender, of which the median is reported (3) |
 //! | `ONLY` | the contenders to run, by name |
 //! | `BLOOMCRAWL`, `SPIDER` | the binaries to measure, in place of building them |
+//! | `BASELINE` | another bloomcrawl binary, which takes turns with the first in the `speed` and `state` scenarios |
 //! | `WORK` | where crawls are written |
 //! | `KEEP` | if set, a memory or commands scenario leaves its crawl there |
 
@@ -19,6 +20,7 @@ mod median;
 mod memory;
 mod site;
 mod speed;
+mod state;
 
 use std::env;
 use std::process::{Command, ExitCode};
@@ -43,9 +45,15 @@ fn main() -> ExitCode {
     let names = if names.is_empty() { speed::SCENARIOS.map(String::from).into() } else { names };
     let mut all_sound = true;
     for name in &names {
-        let kinds = [speed::run, memory::run, commands::run];
+        let kinds = [speed::run, state::run, memory::run, commands::run];
         let Some(sound) = kinds.iter().find_map(|run| run(name)) else {
-            let known = [&speed::SCENARIOS[..], &memory::SCENARIOS, &commands::SCENARIOS].concat();
+            let known = [
+                &speed::SCENARIOS[..],
+                &[state::SCENARIO],
+                &memory::SCENARIOS,
+                &commands::SCENARIOS,
+            ]
+            .concat();
             eprintln!("no scenario {name}; there are {}", known.join(", "));
             return ExitCode::FAILURE;
         };

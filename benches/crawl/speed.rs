@@ -39,10 +39,15 @@ fn one_site(flags: &str, wget2_flags: &str) -> Vec<Contender> {
 /// Returns whether bloomcrawl fetched every page once, or `None` if there is no such scenario.
 pub fn run(name: &str) -> Option<bool> {
     let work = work_dir();
-    let dir = work.path();
+    let (site, contenders) = set_up(name, work.path())?;
+    Some(race(name, site, contenders, work.path()))
+}
+
+/// Starts a scenario's site, and lists the contenders that are wanted, bloomcrawl's first.
+pub fn set_up(name: &str, dir: &Path) -> Option<(Site, Vec<Contender>)> {
     let base = PracticeOptions { page_bytes: 31_000, ..PracticeOptions::default() };
     let web = |options| Site::practice(options, dir);
-    let (site, contenders) = match name {
+    let (site, mut contenders) = match name {
         "docs" => (Site::files(&rust_docs(), dir), one_site("", "")),
         "generated" => (web(PracticeOptions { pages: 50_000, ..base }), one_site("", "")),
         "https" => (
@@ -87,7 +92,11 @@ pub fn run(name: &str) -> Option<bool> {
         ),
         _ => return None,
     };
-    Some(race(name, site, contenders, dir))
+    if let Some(baseline) = contenders[0].baseline() {
+        contenders.insert(1, baseline);
+    }
+    contenders.retain(|contender| is_wanted(contender.name));
+    Some((site, contenders))
 }
 
 struct Run {
@@ -96,8 +105,7 @@ struct Run {
     warc_bytes: u64,
 }
 
-fn race(scenario: &str, mut site: Site, mut contenders: Vec<Contender>, dir: &Path) -> bool {
-    contenders.retain(|contender| is_wanted(contender.name));
+fn race(scenario: &str, mut site: Site, contenders: Vec<Contender>, dir: &Path) -> bool {
     let mut runs: Vec<Vec<Run>> = contenders.iter().map(|_| Vec::new()).collect();
     for _ in contender::runs() {
         for (contender, runs) in contenders.iter().zip(&mut runs) {
@@ -127,7 +135,7 @@ fn race(scenario: &str, mut site: Site, mut contenders: Vec<Contender>, dir: &Pa
         print!(
             "{name:<11}{wall:>7.3}{cpu:>8.2}{peak:>10.0}{rate:>9.0}{fetched:>9}{missed:>8}{repeated:>10}"
         );
-        print!("{wall_ratio:>12.2}{cpu_ratio:>11.2}");
+        print!("{wall_ratio:>12.3}{cpu_ratio:>11.3}");
         match runs[0].warc_bytes {
             0 => println!(),
             bytes => println!("  WARC {bytes} bytes"),
