@@ -4,6 +4,8 @@
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::{Command, ExitStatus, Stdio};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
 use bloomcrawl::crawl::{Status, read_stats};
@@ -13,7 +15,7 @@ use twox_hash::XxHash3_64;
 
 use crate::cli_support::{BINARY, Folder, kill};
 use crate::files::text_below;
-use crate::mock::{Mock, reply};
+use crate::mock::{Mock, links, reply, silence, wait_until};
 
 const IN_FLIGHT: u64 = 8;
 const OUTPUTS: [&str; 3] = ["--save-links", "--set output.compress=true", "--warc"];
@@ -36,7 +38,7 @@ pub struct Ordeal {
 
 impl Ordeal {
     pub fn new(is_long: bool) -> Self {
-        let (pages, links, seeds) = if is_long { (3000, 4000, 20_000) } else { (400, 20, 1000) };
+        let (pages, away, seeds) = if is_long { (3000, 4000, 20_000) } else { (400, 20, 1000) };
         let latency = Duration::from_millis(if is_long { 5 } else { 20 });
         let shape =
             PracticeOptions { pages, latency, page_bytes: 0, links: 8, ..Default::default() };
@@ -45,7 +47,7 @@ impl Ordeal {
         let hub = Mock::new(move |path, _| {
             let page = path[1..].parse::<u32>().unwrap_or(0);
             std::thread::sleep(latency * 4);
-            let away = (0..links).map(|link| format!("<a href=//away.test/{page}/{link}>"));
+            let away = (0..away).map(|link| format!("<a href=//away.test/{page}/{link}>"));
             let body = format!("<a href=/{}><a href=/{page}?x>", (page + 1) % 80);
             match path.contains('?') {
                 true => reply(if path.ends_with("0?x") { 500 } else { 404 }, ""),
@@ -135,8 +137,9 @@ impl Ordeal {
         assert_eq!(records.collect::<Vec<_>>(), vec![2; self.pages as usize]);
     }
 
-    /// Kills crawl after crawl, and checks that each ends as an undisturbed one does.
-    pub fn kill(&self, machine: &impl Machine, kills: usize) {
+    /// Kills crawl after crawl, and checks that each ends as an undisturbed one does. Returns the
+    /// most work that a kill undid.
+    pub fn kill(&self, machine: &impl Machine, kills: usize) -> Duration {
         self.start_anew();
         let undisturbed = self.finish(&(), "");
         assert_eq!(self.web.tally().once, self.pages);
@@ -167,14 +170,14 @@ impl Ordeal {
         let pages = costs.iter().map(|&(_, pages)| pages);
         println!(
             "{kills} kills, {} URLs, {spills} spills a crawl. Work undone beyond what was in flight: \
-             median {:.2?}, most {:.2?}, {} over 1 s. Pages fetched again: mean {}, most {}",
+             median {:.2?}, most {:.2?}. Pages fetched again: mean {}, most {}",
             undisturbed.1,
             costs[kills / 2].0,
             costs[kills - 1].0,
-            costs.iter().filter(|cost| cost.0 > Duration::from_secs(1)).count(),
             pages.clone().sum::<u64>() / kills as u64,
             pages.max().unwrap(),
         );
+        costs[kills - 1].0
     }
 }
 
@@ -188,4 +191,40 @@ pub fn ordeal() -> (Ordeal, usize) {
 fn kills_at_random_moments_lose_and_repeat_no_record() {
     let (ordeal, kills) = ordeal();
     ordeal.kill(&(), kills);
+}
+
+#[test]
+#[ignore = "measures time, so it runs alone"]
+fn a_kill_undoes_less_than_a_second_by_the_clock() {
+    let (ordeal, kills) = ordeal();
+    let most_undone = ordeal.kill(&(), kills);
+    assert!(most_undone < Duration::from_secs(1), "{most_undone:?}");
+}
+
+/// Counts in requests, so that load cannot fail it: pages come one at a time and each takes 50 ms,
+/// so a second holds at most 20, and load only makes them fewer.
+#[test]
+fn a_kill_repeats_fewer_requests_than_fit_in_a_second() {
+    const IN_A_SECOND: u64 = 20;
+    const KILLED_AT: u64 = 70;
+    let (folder, most_unsaved) = (Folder::new(), Arc::new(AtomicU64::new(0)));
+    let (out, noted) = (folder.path("out"), Arc::clone(&most_unsaved));
+    let site = Mock::new(move |path, request| {
+        let Ok(number) = path[1..].parse::<u64>() else { return reply(404, "") };
+        // What a kill at this moment would repeat, this request included.
+        noted.fetch_max(number - read_stats(&out).unwrap().urls.fetched, SeqCst);
+        std::thread::sleep(Duration::from_millis(1000 / IN_A_SECOND));
+        match (number, request.earlier) {
+            (KILLED_AT, 0) => silence(),
+            _ => links([format!("/{}", KILLED_AT.min(number + 1))]),
+        }
+    });
+    let mut child = folder.spawn(&format!("crawl {} -o out", site.url("/1")));
+    wait_until(|| site.count(&format!("/{KILLED_AT}")) > 0);
+    kill(&mut child);
+    folder.run("crawl -o out").exits(0);
+    let requests: usize = (1..=KILLED_AT).map(|number| site.count(&format!("/{number}"))).sum();
+    let (repeated, most_unsaved) = (requests as u64 - KILLED_AT, most_unsaved.load(SeqCst));
+    println!("{repeated} requests repeated; {most_unsaved} at the worst moment");
+    assert!((1..=most_unsaved).contains(&repeated) && most_unsaved < IN_A_SECOND);
 }

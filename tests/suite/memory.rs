@@ -7,9 +7,9 @@ use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 
 use crate::cli_support::Folder;
-use crate::memory_web::{Body, Host, Robots, crawl_within, is_in_own_network, peak_of};
+use crate::memory_web::{Body, Host, Robots, crawl_within, peak_of};
 use crate::mock::Mock;
-use crate::mock_crawl::{is_in_private, shell};
+use crate::mock_crawl::{is_in_own_network, is_in_private, shell};
 
 #[test]
 #[ignore = "needs unshare, ip and time"]

@@ -3,18 +3,16 @@
 //! It listens on every address, so it runs only in a private network namespace.
 
 use std::collections::HashSet;
-use std::io::{self, BufReader, Write};
-use std::net::{IpAddr, Ipv4Addr, TcpListener, TcpStream};
-use std::process::Command;
-use std::sync::{Arc, LazyLock};
-use std::thread;
+use std::io::Write;
+use std::net::{Ipv4Addr, SocketAddrV4};
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use bloomcrawl::output::Page;
 
-use crate::cli_support::Folder;
-use crate::mock::read_head;
-use crate::mock_crawl::{files_below, gzip, is_in_private, read_all, shell, text_below};
+use crate::cli_support::{BINARY, Folder, Ran};
+use crate::files::{files_below, gzip, read_all, text_below};
+use crate::mock::{Mock, Reply, html, redirect, reply};
 
 const FIRST_HOST: u32 = Ipv4Addr::new(127, 1, 0, 0).to_bits();
 /// Long enough to fill the largest window.
@@ -87,89 +85,53 @@ impl Body {
 }
 
 impl Host {
-    fn answer(&self, path: &str, out: &mut TcpStream) -> io::Result<()> {
+    fn answer(&self, path: &str) -> Reply {
         fn rules(count: usize, width: usize) -> String {
             let rules: String = (0..count).map(|n| format!("Disallow:/x{n:0width$x}\n")).collect();
             format!("User-agent: *\n{rules}")
         }
         static LONG_RULES: LazyLock<String> = LazyLock::new(|| rules(500, 1000));
         static SHORT_RULES: LazyLock<String> = LazyLock::new(|| rules(32_000, 1));
-        let (start, body) = match (path, self.robots) {
-            ("/robots.txt", Robots::Missing) => ("404 X".to_owned(), &b""[..]),
-            ("/robots.txt", Robots::LongRules) => ("200 X".to_owned(), LONG_RULES.as_bytes()),
-            ("/robots.txt", Robots::ShortRules) => ("200 X".to_owned(), SHORT_RULES.as_bytes()),
+        let plain = match (path, self.robots) {
+            ("/robots.txt", Robots::Missing) => reply(404, ""),
+            ("/robots.txt", Robots::LongRules) => reply(200, &*LONG_RULES),
+            ("/robots.txt", Robots::ShortRules) => reply(200, &*SHORT_RULES),
             ("/robots.txt", Robots::RedirectToLongUrl) => {
-                (format!("301 X\r\nLocation: /r{}", "r".repeat(60_000)), &b""[..])
+                redirect(format!("/r{}", "r".repeat(60_000)))
             }
-            _ if path.starts_with("/r") => ("200 X".to_owned(), &b"User-agent: *\nAllow: /"[..]),
+            _ if path.starts_with("/r") => reply(200, "User-agent: *\nAllow: /"),
             _ => {
                 let (coding, body) = self.body.encoded();
-                (format!("200 X\r\nContent-Type: text/html\r\nContent-Encoding: {coding}"), body)
+                html(body).header("Content-Encoding", coding)
             }
         };
-        let filler = format!("X-Filler: {}\r\n", "f".repeat(3988)).repeat(self.large_headers);
-        let filler = filler + &"X-S: s\r\n".repeat(self.small_headers);
-        let head = format!("HTTP/1.1 {start}\r\n{filler}Content-Length: {}\r\n\r\n", body.len());
-        for part in [head.as_bytes(), body] {
-            let (most, last) = part.split_at(part.len().saturating_sub(2));
-            out.write_all(most)?;
-            if self.is_slow {
-                thread::sleep(Duration::from_millis(50));
-            }
-            out.write_all(last)?;
-        }
-        Ok(())
+        let filler = "f".repeat(3988);
+        let padded = (0..self.large_headers).fold(plain, |it, _| it.header("X-Filler", &filler));
+        let padded = (0..self.small_headers).fold(padded, |it, _| it.header("X-S", "s"));
+        if self.is_slow { padded.pausing(Duration::from_millis(50)) } else { padded }
     }
 }
 
-/// Returns the port. The server lasts as long as the test's process.
-fn serve(hosts: Arc<[Host]>) -> u16 {
-    let listener = TcpListener::bind("0.0.0.0:0").unwrap();
-    let port = listener.local_addr().unwrap().port();
-    let converse = |stream: TcpStream, hosts: &[Host]| {
-        let IpAddr::V4(address) = stream.local_addr()?.ip() else { unreachable!() };
-        let host = hosts[(address.to_bits() - FIRST_HOST) as usize];
-        stream.set_nodelay(true)?;
-        let mut stream = BufReader::new(stream);
-        while let Some(path) = read_head(&mut stream).split(' ').nth(1) {
-            host.answer(path, stream.get_mut())?;
-        }
-        io::Result::Ok(())
-    };
-    thread::spawn(move || {
-        for stream in listener.incoming().flatten() {
-            let hosts = Arc::clone(&hosts);
-            thread::spawn(move || converse(stream, &hosts));
-        }
-    });
-    port
-}
-
-/// Runs the test `name` again in a network of its own. Only that run gets `true`.
-pub fn is_in_own_network(name: &str) -> bool {
-    let is_inside = is_in_private("net", name);
-    if is_inside {
-        shell("ip link set lo up");
-    }
-    is_inside
+fn serve(hosts: Vec<Host>) -> Mock {
+    Mock::on(Ipv4Addr::UNSPECIFIED, move |path, request| {
+        let address: SocketAddrV4 = request.host().parse().unwrap();
+        hosts[(address.ip().to_bits() - FIRST_HOST) as usize].answer(path)
+    })
 }
 
 /// Runs the binary, which must succeed, and returns its peak resident memory in KiB.
 pub fn peak_of(folder: &Folder, line: &str) -> u64 {
     // A direct child's figure would start from this process's own.
-    let ran = Command::new("time")
-        .args(["-f", "%M", "-o", "peak", env!("CARGO_BIN_EXE_bloomcrawl")])
-        .args(line.split_whitespace())
-        .current_dir(folder.path(""))
-        .output()
-        .unwrap();
-    assert!(ran.status.success(), "{line}: {}", String::from_utf8_lossy(&ran.stderr));
+    let mut time = folder.program("time");
+    time.args(["-f", "%M", "-o", "peak", BINARY]).args(line.split_whitespace());
+    Ran::from(time.spawn().unwrap()).exits(0);
     std::fs::read_to_string(folder.path("peak")).unwrap().trim().parse().unwrap()
 }
 
 /// Crawls `hosts`, and checks that every page was read and that the peak was within the limit.
 pub fn crawl_within(limit_mib: u64, flags: &str, hosts: &[Host]) {
-    let (port, folder) = (serve(hosts.into()), Folder::new());
+    let (server, folder) = (serve(hosts.into()), Folder::new());
+    let port = server.address().port();
     let urls = hosts.iter().zip(FIRST_HOST..).flat_map(|(host, address)| {
         let address = Ipv4Addr::from_bits(address);
         (0..host.pages).map(move |page| format!("http://{address}:{port}/{page}"))

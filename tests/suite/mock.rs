@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, LazyLock, Mutex};
 use std::thread;
@@ -49,6 +49,7 @@ pub enum Reply {
     Whole {
         head: Vec<u8>,
         body: Vec<u8>,
+        pause: Option<Duration>,
     },
     /// Writes any bytes, and then the connection closes.
     Raw(Script),
@@ -60,10 +61,21 @@ impl Reply {
         head.extend([name.as_bytes(), b": ", value.as_ref(), b"\r\n"].concat());
         self
     }
+
+    /// Waits before the last two bytes of the head, and again before those of the body.
+    pub fn pausing(mut self, time: Duration) -> Self {
+        let Self::Whole { pause, .. } = &mut self else { panic!("a raw reply has its own pace") };
+        *pause = Some(time);
+        self
+    }
 }
 
 pub fn reply(status: u16, body: impl AsRef<[u8]>) -> Reply {
-    Reply::Whole { head: format!("HTTP/1.1 {status} X\r\n").into(), body: body.as_ref().to_vec() }
+    Reply::Whole {
+        head: format!("HTTP/1.1 {status} X\r\n").into(),
+        body: body.as_ref().to_vec(),
+        pause: None,
+    }
 }
 
 pub fn typed(content_type: &str, body: impl AsRef<[u8]>) -> Reply {
@@ -131,7 +143,14 @@ pub struct Listener {
 
 impl Listener {
     pub fn new(serve: impl Fn(TcpStream) -> io::Result<()> + Send + Sync + 'static) -> Self {
-        let socket = TcpListener::bind("127.0.0.1:0").unwrap();
+        Self::on(Ipv4Addr::LOCALHOST, serve)
+    }
+
+    fn on(
+        ip: Ipv4Addr,
+        serve: impl Fn(TcpStream) -> io::Result<()> + Send + Sync + 'static,
+    ) -> Self {
+        let socket = TcpListener::bind((ip, 0)).unwrap();
         let listener = Self { address: socket.local_addr().unwrap(), closed: Arc::default() };
         let (closed, serve) = (Arc::clone(&listener.closed), Arc::new(serve));
         thread::spawn(move || {
@@ -190,9 +209,17 @@ pub struct Mock {
 impl Mock {
     /// `answer` is given the path and the request. It may block.
     pub fn new(answer: impl Fn(&str, &Request) -> Reply + Send + Sync + 'static) -> Self {
+        Self::on(Ipv4Addr::LOCALHOST, answer)
+    }
+
+    /// Any address but one of loopback belongs in a private network namespace.
+    pub fn on(
+        ip: Ipv4Addr,
+        answer: impl Fn(&str, &Request) -> Reply + Send + Sync + 'static,
+    ) -> Self {
         let log = Arc::new(Log::default());
         let shared = Arc::clone(&log);
-        let listener = Listener::new(move |stream| {
+        let listener = Listener::on(ip, move |stream| {
             shared.connections.fetch_add(1, SeqCst);
             let mut first = [0];
             stream.peek(&mut first)?;
@@ -273,9 +300,18 @@ fn converse(
         log.waiting.fetch_sub(1, SeqCst);
         match reply {
             Reply::Raw(script) => return script(stream.get_mut()),
-            Reply::Whole { head, body } => {
-                let length = format!("Content-Length: {}\r\n\r\n", body.len());
-                stream.get_mut().write_all(&[head, length.into(), body].concat())?;
+            Reply::Whole { mut head, body, pause } => {
+                write!(head, "Content-Length: {}\r\n\r\n", body.len())?;
+                let Some(pause) = pause else {
+                    stream.get_mut().write_all(&[head, body].concat())?;
+                    continue;
+                };
+                for part in [head, body] {
+                    let (most, last) = part.split_at(part.len().saturating_sub(2));
+                    stream.get_mut().write_all(most)?;
+                    thread::sleep(pause);
+                    stream.get_mut().write_all(last)?;
+                }
             }
         }
     }

@@ -113,6 +113,16 @@ pub fn is_in_private(kind: &str, name: &str) -> bool {
     false
 }
 
+/// Runs the test `name` again in a network of its own. Only that run gets `true`.
+#[cfg(target_os = "linux")]
+pub fn is_in_own_network(name: &str) -> bool {
+    let is_inside = is_in_private("net", name);
+    if is_inside {
+        shell("ip link set lo up");
+    }
+    is_inside
+}
+
 #[cfg(target_os = "linux")]
 #[track_caller]
 pub fn shell(line: &str) {

@@ -1,7 +1,5 @@
 //! Resuming after a signal, and with other settings or seeds.
 
-use std::time::{Duration, Instant};
-
 use bloomcrawl::crawl::{Error, Options, Status};
 use bloomcrawl::link::StayIn;
 use bloomcrawl::output::Content;
@@ -9,7 +7,7 @@ use regex::Regex;
 use rustix::process::Signal;
 
 use crate::cli_support::{Folder, Ran, send_signal};
-use crate::mock::{Mock, Switch, html, links, reply, wait_until};
+use crate::mock::{Mock, html, links, reply, silence, wait_until};
 use crate::mock_crawl::{Trial, allow_loopback};
 
 type Change = fn(&mut Options);
@@ -25,21 +23,18 @@ fn tree() -> Mock {
 
 #[test]
 fn ctrl_c_does_not_wait_for_a_silent_server() {
-    let (release, released) = Switch::pair();
-    let site = Mock::new(move |path, _| {
-        if path == "/silent" {
-            released.wait();
-        }
-        links(["/silent"])
+    let site = Mock::new(|path, request| match (path, request.earlier) {
+        ("/silent", 0) => silence(),
+        _ => links(["/silent"]),
     });
     let folder = Folder::new();
-    let child = folder.spawn(&format!("crawl {} -o out", site.url("/")));
+    // Neither the server nor a time-out ends the request.
+    let patient = "--set fetch.timeout=1h --set fetch.idle_timeout=1h";
+    let mut child = folder.spawn(&format!("crawl {} -o out {patient}", site.url("/")));
     wait_until(|| site.count("/silent") > 0);
-    let start = Instant::now();
     send_signal(&child, Signal::INT);
+    wait_until(|| child.try_wait().unwrap().is_some());
     Ran::from(child).exits(130);
-    assert!(start.elapsed() < Duration::from_secs(2));
-    release.turn_on();
     folder.run("crawl -o out").exits(0);
     site.got("/ /silent /silent");
 }

@@ -9,7 +9,7 @@ use bloomcrawl::fetch::ErrorCode;
 use bloomcrawl::link::StayIn;
 use regex::Regex;
 
-use crate::mock::{Mock, html, links, reply, typed, wait_until};
+use crate::mock::{Mock, Switch, html, links, reply, typed, wait_until};
 use crate::mock_crawl::{Trial, allow_loopback, crawl};
 use crate::support::{records, seeds};
 
@@ -128,14 +128,20 @@ fn depth_is_the_shortest_path_even_if_it_answers_last() {
 
 #[test]
 fn names_on_one_address_share_its_connections() {
-    let site = Mock::new(|_, _| {
+    let full = Switch::default();
+    let site = Mock::new(move |_, request| {
+        if request.at_once == 3 {
+            full.turn_on();
+        }
+        full.wait();
+        // A fourth request, if one were sent, would meet these.
         sleep(Duration::from_millis(40));
         html("")
     });
     let trial = Trial::new(|options| options.politeness.address_concurrency = 3);
     let crawled = trial.run((0..30).map(|n| site.named(&format!("h{n}.a.test"), "/")));
     let most = site.requests().iter().map(|request| request.at_once).max().unwrap();
-    assert!(crawled.pages.len() == 30 && (2..=3).contains(&most), "{most}");
+    assert_eq!((crawled.pages.len(), most), (30, 3));
 }
 
 #[test]
@@ -144,18 +150,19 @@ fn max_rate_holds_across_hosts() {
     let trial = Trial::new(|options| options.politeness.max_rate = Some(20.0));
     assert_eq!(trial.run(sites.iter().map(|site| site.url("/"))).pages.len(), 20);
     // 22 requests, with robots.txt.
-    assert!(start.elapsed() >= Duration::from_millis(21 * 50));
+    let last = sites.iter().flat_map(Mock::requests).map(|request| request.at).max().unwrap();
+    assert!(last - start >= Duration::from_millis(21 * 50));
 }
 
 #[test]
 fn max_bandwidth_slows_a_body_without_timing_it_out() {
-    let (site, start) = (Mock::page(" ".repeat(330_000)), Instant::now());
+    let (site, start) = (Mock::page(" ".repeat(330_000) + "<a href=/next>"), Instant::now());
     let crawled = crawl(site.url("/"), |options| {
         options.politeness.max_bandwidth = NonZeroU32::new(100_000);
         options.fetch.timeout = Duration::from_secs(2);
     });
-    assert_eq!(crawled.page("/").bytes, Some(330_000));
-    assert!(start.elapsed() >= Duration::from_secs(3));
+    assert_eq!(crawled.page("/").bytes, Some(330_014));
+    assert!(site.requests().last().unwrap().at - start >= Duration::from_secs(3));
 }
 
 #[test]

@@ -10,7 +10,7 @@ use bloomcrawl::fetch::ErrorCode;
 use flate2::read::DeflateEncoder;
 
 use crate::files::{gzip, read_all};
-use crate::mock::{Listener, Mock, Switch, hang_up, html, links, raw, reply, typed};
+use crate::mock::{Listener, Mock, Switch, hang_up, html, links, raw, reply, typed, wait_until};
 use crate::mock_crawl::{Trial, crawl};
 use crate::support::seeds;
 
@@ -19,29 +19,43 @@ fn numbered(count: u32) -> impl Iterator<Item = String> {
 }
 
 #[test]
-fn retry_after_pauses_its_host_and_no_other() {
+fn retry_after_pauses_its_host() {
     for (status, as_date) in [(429, false), (503, true)] {
-        let (refuse, refused) = Switch::pair();
         let busy = Mock::new(move |path, request| match (path, request.earlier) {
             ("/", 0) => {
                 let (now, date) = (SystemTime::now(), httpdate::fmt_http_date);
                 let wait = if as_date { date(now + Duration::from_secs(2)) } else { "2".into() };
-                refuse.turn_on();
                 reply(status, "").header("Date", date(now)).header("Retry-After", wait)
             }
             _ => html(""),
         });
-        let other = Mock::new(move |_, _| {
-            refused.wait();
-            links(["/a"])
-        });
-        let trial = Trial::new(|options| options.fetch.retries = 1);
-        let crawled = trial.run([busy.url("/"), other.url("/")]);
-        assert_eq!(crawled.stats.statuses, [(200, 3)].into());
+        let crawled = crawl(busy.url("/"), |options| options.fetch.retries = 1);
+        assert_eq!(crawled.stats.statuses, [(200, 1)].into());
         let [_, first, second] = &busy.requests()[..] else { panic!("{:?}", busy.requests()) };
         assert!(second.at - first.at >= Duration::from_secs(2));
-        assert!(other.requests().iter().all(|request| request.at < second.at));
     }
+}
+
+#[test]
+fn retry_after_pauses_no_other_host() {
+    let (refuse, refused) = Switch::pair();
+    let busy = Mock::new(move |path, _| match path {
+        "/" => {
+            refuse.turn_on();
+            reply(429, "").header("Retry-After", "3000")
+        }
+        _ => html(""),
+    });
+    let other = Mock::new(move |_, _| {
+        refused.wait();
+        links(numbered(10))
+    });
+    let trial = Trial::new(|options| options.fetch.retries = 1);
+    let pages = trial.open().unwrap().stream(seeds([busy.url("/"), other.url("/")])).unwrap();
+    wait_until(|| other.requests().len() == 12);
+    pages.handle().stop();
+    pages.finish_blocking().unwrap();
+    busy.got("/");
 }
 
 #[test]
@@ -233,13 +247,11 @@ fn a_server_that_speaks_only_http2_is_crawled() {
 #[cfg(target_os = "linux")]
 #[ignore = "needs unshare and ip"]
 fn a_lost_network_is_waited_for() {
-    use crate::mock::wait_until;
-    use crate::mock_crawl::{is_in_private, shell};
+    use crate::mock_crawl::{is_in_own_network, shell};
 
-    if !is_in_private("net", "a_lost_network_is_waited_for") {
+    if !is_in_own_network("a_lost_network_is_waited_for") {
         return;
     }
-    shell("ip link set lo up");
     let site = Mock::new(|path, request| {
         if path == "/5" && request.earlier == 0 {
             shell("ip address flush dev lo && ip link set lo down");
