@@ -1,12 +1,12 @@
 //! The cluster's promises at full size, on real `nats-server` processes:
-//! `cargo bench --bench cluster [-- once|troubles|scaling]`.
+//! `cargo bench --bench cluster [-- once|faults|scaling]`.
 
 #[allow(dead_code, reason = "the tests use the rest")]
 #[path = "../tests/suite"]
 mod suite {
     pub mod cli_support;
     pub mod cluster_rig;
-    pub mod cluster_trials;
+    pub mod cluster_scenarios;
     pub mod mock;
 }
 
@@ -14,14 +14,14 @@ use std::time::Duration;
 
 use bloomcrawl::practice::{PracticeOptions, PracticeWeb};
 use suite::cluster_rig::Rig;
-use suite::cluster_trials::{Troubles, check_export, from_one_seed, undisturbed};
+use suite::cluster_scenarios::{FaultScenario, check_export, from_one_seed, undisturbed};
 
 fn main() {
     let asked: Vec<String> = std::env::args().skip(1).filter(|it| !it.starts_with('-')).collect();
-    for (name, trial) in [("once", once as fn()), ("troubles", troubles), ("scaling", scaling)] {
+    for (name, scenario) in [("once", once as fn()), ("faults", faults), ("scaling", scaling)] {
         if asked.is_empty() || asked.iter().any(|it| it == name) {
             println!("{name}:");
-            trial();
+            scenario();
         }
     }
 }
@@ -52,12 +52,12 @@ fn once() {
     check_export(&rig, &web, pages);
 }
 
-fn troubles() {
+fn faults() {
     let (delay, lease) = (Duration::from_millis(100), Duration::from_secs(15));
-    let endured = Troubles { hosts: 200, pages: 200_000, partitions: 32, delay, lease }.endure();
+    let outcome = FaultScenario { hosts: 200, pages: 200_000, partitions: 32, delay, lease }.run();
     println!(
         "  no page lost, {} fetched again; least gap {:?}, and {:?} on waking",
-        endured.pages_fetched_again, endured.least_gap, endured.least_gap_on_waking
+        outcome.pages_fetched_again, outcome.least_gap, outcome.least_gap_on_waking
     );
 }
 

@@ -9,8 +9,8 @@ use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use super::cluster_rig::Rig;
-use super::cluster_trials::{
-    Troubles, await_requests, check_export, finish, from_one_seed, undisturbed,
+use super::cluster_scenarios::{
+    FaultScenario, await_requests, check_export, finish, from_one_seed, undisturbed,
 };
 use super::files::{files_below, text_below};
 use super::mock::{Mock, free_ports, links, redirect, reply, wait_until};
@@ -44,9 +44,9 @@ fn three_nodes_fetch_each_page_once_in_small_messages() {
 #[ignore = "needs nats-server"]
 fn no_page_is_lost_and_no_host_hurried_whatever_fails() {
     let (delay, lease) = (Duration::from_millis(100), Duration::from_secs(4));
-    let endured = Troubles { hosts: 24, pages: 3600, partitions: 6, delay, lease }.endure();
-    assert!(endured.pages_fetched_again < 1800 && endured.least_gap >= delay);
-    println!("on waking: {:?}", endured.least_gap_on_waking);
+    let outcome = FaultScenario { hosts: 24, pages: 3600, partitions: 6, delay, lease }.run();
+    assert!(outcome.pages_fetched_again < 1800 && outcome.least_gap >= delay);
+    println!("on waking: {:?}", outcome.least_gap_on_waking);
 }
 
 #[test]

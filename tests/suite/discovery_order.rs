@@ -13,7 +13,7 @@ use twox_hash::XxHash3_64;
 
 use crate::files::gzip;
 use crate::mock::{Mock, Reply, Switch, html, links, redirect, reply, sitemap, typed};
-use crate::mock_crawl::{Trial, allow_loopback, crawl};
+use crate::mock_crawl::{TestCrawl, allow_loopback, crawl};
 
 #[test]
 fn a_sitemap_that_a_page_linked_first_is_still_read() {
@@ -53,11 +53,11 @@ fn a_page_that_was_only_checked_is_read_when_a_seed_leads_to_it() {
             }
             _ => html(""),
         });
-        let trial = Trial::new(|options| {
+        let test_crawl = TestCrawl::new(|options| {
             options.scope.include = vec![Regex::new("/docs/").unwrap()];
             (options.scope.check_external, options.politeness.host_concurrency) = (true, 4);
         });
-        let crawled = trial.run([site.url("/docs/a"), site.url("/start")]);
+        let crawled = test_crawl.run([site.url("/docs/a"), site.url("/start")]);
         assert_eq!(crawled.page("/home").title.as_deref(), Some("home"));
         assert_eq!(crawled.page("/docs/b").status, Some(200));
         assert_eq!(crawled.stats.statuses, [(200, 3), (302, 2)].into());
@@ -67,17 +67,17 @@ fn a_page_that_was_only_checked_is_read_when_a_seed_leads_to_it() {
 #[test]
 fn a_new_seed_that_was_fetched_at_the_depth_limit_has_its_links_followed() {
     let site = Mock::new(|_, _| links(["more/"]));
-    let trial = Trial::new(|options| options.scope.max_depth = Some(1));
-    assert_eq!(trial.run([site.url("/")]).pages.len(), 2);
-    let crawled = trial.run([site.url("/more/")]);
+    let test_crawl = TestCrawl::new(|options| options.scope.max_depth = Some(1));
+    assert_eq!(test_crawl.run([site.url("/")]).pages.len(), 2);
+    let crawled = test_crawl.run([site.url("/more/")]);
     assert_eq!((crawled.pages.len(), crawled.page("/more/more/").depth), (3, 1));
 }
 
 #[test]
 fn a_page_that_was_read_is_not_asked_for_again_when_it_becomes_a_seed() {
-    let (site, trial) = (Mock::page("<a href=/a><a href=/b>"), Trial::new(|_| {}));
-    trial.run([site.url("/")]);
-    trial.run([site.url("/a"), site.url("/b")]);
+    let (site, test_crawl) = (Mock::page("<a href=/a><a href=/b>"), TestCrawl::new(|_| {}));
+    test_crawl.run([site.url("/")]);
+    test_crawl.run([site.url("/a"), site.url("/b")]);
     site.got("/ /a /b");
 }
 
@@ -144,12 +144,12 @@ fn crawl_in_three_orders(shape: RandomSite) -> usize {
     let seeds = ["0", "1", "2"].map(|name| shape.url(name, &port).replace("//b.", "//a."));
     let endings = [0, 1, 2].map(|turn| {
         order.store(shape.0 * 3 + turn as u64, SeqCst);
-        let trial = Trial::new(|options| shape.configure(options));
+        let test_crawl = TestCrawl::new(|options| shape.configure(options));
         let seeds = seeds.iter().cycle().skip(turn).take(3).map(|url| url.parse().unwrap());
         // The last order gives each seed a run of its own.
         let crawled = match turn {
-            2 => seeds.map(|seed| trial.run([seed])).reduce(|_, later| later).unwrap(),
-            _ => trial.run(seeds),
+            2 => seeds.map(|seed| test_crawl.run([seed])).reduce(|_, later| later).unwrap(),
+            _ => test_crawl.run(seeds),
         };
         assert_eq!(crawled.stats.status, Status::Finished);
         let read = crawled.pages.iter().map(|page| (page.url.clone(), page.content.is_some()));
@@ -198,12 +198,12 @@ fn the_answer_to_a_seed_shows_which_directory_it_stands_for() {
     ];
     for (seed, moved, paths) in cases {
         let site = versions(moved);
-        let mut trial = Trial::new(|options| {
+        let mut test_crawl = TestCrawl::new(|options| {
             (options.scope.stay_in, options.scope.max_pages) = (StayIn::Path, Some(1));
         });
-        trial.run([site.url(seed)]);
-        trial.options.scope.max_pages = None;
-        trial.run([site.url(seed)]);
+        test_crawl.run([site.url(seed)]);
+        test_crawl.options.scope.max_pages = None;
+        test_crawl.run([site.url(seed)]);
         site.got(paths);
     }
 }
@@ -211,7 +211,7 @@ fn the_answer_to_a_seed_shows_which_directory_it_stands_for() {
 #[test]
 fn a_link_that_came_before_its_seed_answered_is_followed() {
     let site = Mock::new(|path, _| if path == "/x/" { links(["/d/other"]) } else { html("") });
-    let trial = Trial::new(|options| options.scope.stay_in = StayIn::Path);
-    trial.run([site.url("/x/"), site.url("/d/i.html")]);
+    let test_crawl = TestCrawl::new(|options| options.scope.stay_in = StayIn::Path);
+    test_crawl.run([site.url("/x/"), site.url("/d/i.html")]);
     site.got("/x/ /d/i.html /d/other");
 }

@@ -29,14 +29,14 @@ pub trait Machine {
 impl Machine for () {}
 
 /// A practice web, and a site with many links out of the scope and with pages that always fail.
-pub struct Ordeal {
+pub struct CrashTest {
     pub folder: Folder,
     pub web: PracticeWeb,
     _hub: Mock,
     pages: u64,
 }
 
-impl Ordeal {
+impl CrashTest {
     pub fn new(is_long: bool) -> Self {
         let (pages, away, seeds) = if is_long { (3000, 4000, 20_000) } else { (400, 20, 1000) };
         let latency = Duration::from_millis(if is_long { 5 } else { 20 });
@@ -182,22 +182,22 @@ impl Ordeal {
 }
 
 /// The kills asked for, and a crawl to match.
-pub fn ordeal() -> (Ordeal, usize) {
+pub fn crash_test() -> (CrashTest, usize) {
     let kills = std::env::var("KILLS").ok().map(|kills| kills.parse().unwrap());
-    (Ordeal::new(kills.is_some()), kills.unwrap_or(12))
+    (CrashTest::new(kills.is_some()), kills.unwrap_or(12))
 }
 
 #[test]
 fn kills_at_random_moments_lose_and_repeat_no_record() {
-    let (ordeal, kills) = ordeal();
-    ordeal.kill(&(), kills);
+    let (test, kills) = crash_test();
+    test.kill(&(), kills);
 }
 
 #[test]
 #[ignore = "measures time, so it runs alone"]
 fn a_kill_undoes_less_than_a_second_by_the_clock() {
-    let (ordeal, kills) = ordeal();
-    let most_undone = ordeal.kill(&(), kills);
+    let (test, kills) = crash_test();
+    let most_undone = test.kill(&(), kills);
     assert!(most_undone < Duration::from_secs(1), "{most_undone:?}");
 }
 

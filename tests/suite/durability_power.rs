@@ -7,7 +7,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use crate::cli_support::Folder;
-use crate::durability_kills::{Machine, Ordeal, ordeal};
+use crate::durability_kills::{CrashTest, Machine, crash_test};
 
 struct Unpowered<'a> {
     folder: &'a Folder,
@@ -60,23 +60,23 @@ impl Machine for Unpowered<'_> {
 #[test]
 #[ignore = "needs rustc and LD_PRELOAD"]
 fn power_losses_at_random_moments_lose_and_repeat_no_record() {
-    let (ordeal, kills) = ordeal();
-    ordeal.kill(&Unpowered::new(&ordeal.folder), kills);
+    let (test, kills) = crash_test();
+    test.kill(&Unpowered::new(&test.folder), kills);
 }
 
 #[test]
 #[ignore = "needs rustc and LD_PRELOAD"]
 fn a_missing_sync_would_be_noticed() {
-    let ordeal = Ordeal::new(false);
-    let machine = Unpowered::new(&ordeal.folder);
+    let test = CrashTest::new(false);
+    let machine = Unpowered::new(&test.folder);
     for unsynced in ["", "journal", "pages.jsonl", "state", "out"] {
-        ordeal.start_anew();
+        test.start_anew();
         let run = || {
-            ordeal.web.reset();
-            ordeal.run(&Unpowered { unsynced, ..machine }, "--max-pages 30", Duration::MAX).0
+            test.web.reset();
+            test.run(&Unpowered { unsynced, ..machine }, "--max-pages 30", Duration::MAX).0
         };
         assert!(run().success());
-        let survived = run().success() && ordeal.web.tally().page_requests == 0;
+        let survived = run().success() && test.web.tally().page_requests == 0;
         assert_eq!(survived, unsynced.is_empty(), "{unsynced}");
     }
 }

@@ -6,7 +6,7 @@ mod cli_seeds;
 mod cli_support;
 mod cluster;
 mod cluster_rig;
-mod cluster_trials;
+mod cluster_scenarios;
 mod conformance;
 mod conformance_robots;
 mod discovery_order;

@@ -14,12 +14,12 @@ use crate::mock::CERTIFICATE;
 use crate::support::{records, seeds};
 
 /// A crawl's directory and settings. Names under `.test` are at 127.0.0.1, and no other resolves.
-pub struct Trial {
+pub struct TestCrawl {
     pub options: Options,
     _folder: Folder,
 }
 
-impl Trial {
+impl TestCrawl {
     /// The defaults, with no retries and with trust in the mocks' certificate, then `change`.
     pub fn new(change: impl FnOnce(&mut Options)) -> Self {
         let folder = Folder::new();
@@ -53,10 +53,10 @@ impl Trial {
     }
 }
 
-/// Crawls from one seed with the settings of [`Trial::new`].
+/// Crawls from one seed with the settings of [`TestCrawl::new`].
 #[track_caller]
 pub fn crawl(seed: Url, change: impl FnOnce(&mut Options)) -> Crawled {
-    Trial::new(change).run([seed])
+    TestCrawl::new(change).run([seed])
 }
 
 /// Lets links reach the mocks.

@@ -8,7 +8,7 @@ use rustix::process::Signal;
 
 use crate::cli_support::{Folder, Ran, send_signal};
 use crate::mock::{Mock, html, links, reply, silence, wait_until};
-use crate::mock_crawl::{Trial, allow_loopback};
+use crate::mock_crawl::{TestCrawl, allow_loopback};
 
 type Change = fn(&mut Options);
 
@@ -50,10 +50,10 @@ fn a_raised_limit_or_wider_scope_takes_up_what_was_left() {
         |options| options.scope.include = vec![Regex::new("/a/").unwrap()],
     ];
     for (index, limit) in limits.into_iter().enumerate() {
-        let (site, mut trial) = (tree(), Trial::new(limit));
-        assert!(trial.run([site.url("/a/")]).pages.len() <= 4, "{index}");
-        trial.options.scope = Default::default();
-        let crawled = trial.run([]);
+        let (site, mut test_crawl) = (tree(), TestCrawl::new(limit));
+        assert!(test_crawl.run([site.url("/a/")]).pages.len() <= 4, "{index}");
+        test_crawl.options.scope = Default::default();
+        let crawled = test_crawl.run([]);
         assert_eq!((crawled.stats.status, crawled.stats.urls.skipped), (Status::Finished, 0));
         site.got("/ /a/ /a/1 /a/2 /b/ /b/1 /b/2");
     }
@@ -61,21 +61,22 @@ fn a_raised_limit_or_wider_scope_takes_up_what_was_left() {
 
 #[test]
 fn a_host_limit_counts_earlier_runs() {
-    let (site, mut trial) = (tree(), Trial::new(|_| {}));
+    let (site, mut test_crawl) = (tree(), TestCrawl::new(|_| {}));
     for (limit, records) in [(2, 2), (2, 2), (4, 4), (1, 4)] {
-        trial.options.scope.max_pages_per_host = Some(limit);
-        assert_eq!(trial.run([site.url("/")]).pages.len(), records);
+        test_crawl.options.scope.max_pages_per_host = Some(limit);
+        assert_eq!(test_crawl.run([site.url("/")]).pages.len(), records);
     }
 }
 
 #[test]
 fn a_narrower_scope_is_obeyed_by_what_was_queued() {
-    let (site, mut trial) = (tree(), Trial::new(|options| options.scope.max_pages = Some(2)));
-    trial.run([site.url("/")]);
+    let (site, mut test_crawl) =
+        (tree(), TestCrawl::new(|options| options.scope.max_pages = Some(2)));
+    test_crawl.run([site.url("/")]);
     site.got("/ /a/");
-    trial.options.scope.max_pages = None;
-    trial.options.scope.exclude = vec![Regex::new("/b/|/a/$|2$").unwrap()];
-    assert_eq!(trial.run([]).skipped("excluded"), 2);
+    test_crawl.options.scope.max_pages = None;
+    test_crawl.options.scope.exclude = vec![Regex::new("/b/|/a/$|2$").unwrap()];
+    assert_eq!(test_crawl.run([]).skipped("excluded"), 2);
     site.got("/a/1");
 }
 
@@ -84,13 +85,13 @@ fn a_new_seed_opens_what_was_skipped_or_only_checked() {
     for check_external in [false, true] {
         let other = tree();
         let site = Mock::page(format!("<a href={}>", other.url("/b/")));
-        let trial = Trial::new(|options| {
+        let test_crawl = TestCrawl::new(|options| {
             allow_loopback(options);
             options.scope.check_external = check_external;
         });
-        trial.run([site.url("/")]);
+        test_crawl.run([site.url("/")]);
         other.got(if check_external { "/b/" } else { "" });
-        assert_eq!(trial.run([other.url("/leaf")]).pages.len(), 9);
+        assert_eq!(test_crawl.run([other.url("/leaf")]).pages.len(), 9);
         other.got("/leaf / /a/ /a/1 /a/2 /b/ /b/1 /b/2");
         site.got("/");
     }
@@ -98,9 +99,10 @@ fn a_new_seed_opens_what_was_skipped_or_only_checked() {
 
 #[test]
 fn a_change_that_the_stored_crawl_cannot_honour_is_refused_by_name() {
-    let (site, mut trial) = (tree(), Trial::new(|options| options.scope.max_pages = Some(1)));
-    trial.run([site.url("/")]);
-    let stored = trial.options.clone();
+    let (site, mut test_crawl) =
+        (tree(), TestCrawl::new(|options| options.scope.max_pages = Some(1)));
+    test_crawl.run([site.url("/")]);
+    let stored = test_crawl.options.clone();
     let changes: [(Change, &str); 6] = [
         (|options| options.scope.ignore_params.clear(), "scope.ignore_params"),
         (|options| options.scope.assets = Some(true), "scope.assets"),
@@ -110,13 +112,13 @@ fn a_change_that_the_stored_crawl_cannot_honour_is_refused_by_name() {
         (|options| options.output.compress = true, "output.compress"),
     ];
     for (change, name) in changes {
-        change(&mut trial.options);
-        assert!(matches!(trial.open(), Err(Error::FixedSetting { key, .. }) if key == name));
-        trial.options = stored.clone();
+        change(&mut test_crawl.options);
+        assert!(matches!(test_crawl.open(), Err(Error::FixedSetting { key, .. }) if key == name));
+        test_crawl.options = stored.clone();
     }
-    (trial.options.scope.max_pages, trial.options.memory_limit) = (None, 64 << 20);
-    (trial.options.visited.shards, trial.options.visited.expected_urls) = (3, 5);
-    trial.run([]);
+    (test_crawl.options.scope.max_pages, test_crawl.options.memory_limit) = (None, 64 << 20);
+    (test_crawl.options.visited.shards, test_crawl.options.visited.expected_urls) = (3, 5);
+    test_crawl.run([]);
     site.got("/ /a/ /a/1 /a/2 /b/ /b/1 /b/2");
 }
 
@@ -128,12 +130,12 @@ fn retry_failed_leaves_one_record_a_url() {
         ("/gone", _) => reply(404, ""),
         _ => links(["/new"]),
     });
-    let mut trial = Trial::new(|_| {});
-    trial.run([site.url("/")]);
-    assert_eq!(trial.run([]).stats.urls.failed, 2);
+    let mut test_crawl = TestCrawl::new(|_| {});
+    test_crawl.run([site.url("/")]);
+    assert_eq!(test_crawl.run([]).stats.urls.failed, 2);
     site.got("/ /mended /gone /broken");
-    trial.options.retry_failed = true;
-    let crawled = trial.run([]);
+    test_crawl.options.retry_failed = true;
+    let crawled = test_crawl.run([]);
     site.got("/mended /broken /new");
     assert_eq!(
         ["/mended", "/broken"].map(|path| crawled.page(path).status),

@@ -7,11 +7,11 @@ use regex::Regex;
 use crate::cli_support::Folder;
 use crate::files::{files_below, gzip, text_below};
 use crate::mock::{Mock, html, links, raw, redirect, reply};
-use crate::mock_crawl::{Trial, crawl};
+use crate::mock_crawl::{TestCrawl, crawl};
 use crate::support::records;
 
-fn archived(trial: &Trial) -> String {
-    text_below(&trial.options.directory.join("warc"))
+fn archived(test_crawl: &TestCrawl) -> String {
+    text_below(&test_crawl.options.directory.join("warc"))
 }
 
 #[test]
@@ -21,16 +21,16 @@ fn a_redirect_that_is_followed_in_place_is_archived_and_obeys_exclude() {
         "/b?utm_source=x" => redirect("/b"),
         _ => html("<title>page</title>"),
     });
-    let trial = Trial::new(|options| {
+    let test_crawl = TestCrawl::new(|options| {
         (options.output.warc, options.scope.exclude) = (true, vec![Regex::new("/b$").unwrap()]);
     });
-    let crawled = trial.run([site.url("/a?utm_source=x"), site.url("/b?utm_source=x")]);
+    let crawled = test_crawl.run([site.url("/a?utm_source=x"), site.url("/b?utm_source=x")]);
     site.got("/a?utm_source=x /a /b?utm_source=x");
     let barred = crawled.page("/b?utm_source=x");
     assert_eq!((barred.status, barred.error), (Some(302), None));
     for path in ["/a?utm_source=x", "/a", "/b?utm_source=x"] {
         let target = format!("WARC-Target-URI: {}\r\n", site.url(path));
-        assert_eq!(archived(&trial).matches(&target).count(), 2, "{path}");
+        assert_eq!(archived(&test_crawl).matches(&target).count(), 2, "{path}");
     }
 }
 
@@ -54,16 +54,20 @@ fn a_body_that_always_stops_short_gives_what_came() {
             }
             _ => html(""),
         });
-        let trial = Trial::new(|options| {
+        let test_crawl = TestCrawl::new(|options| {
             (options.output.warc, options.output.content) = (true, Content::Text);
             options.fetch.retries = 1;
         });
-        let crawled = trial.run([site.url("/")]);
+        let crawled = test_crawl.run([site.url("/")]);
         site.got("/ / /before");
         let record = crawled.page("/");
         assert_eq!((record.status, record.error), (Some(200), Some(ErrorCode::IncompleteBody)));
         assert!(record.truncated && record.content.as_ref().unwrap().contains("words"));
-        assert_eq!(archived(&trial).matches("WARC-Truncated: disconnect").count(), 1, "{coding}");
+        assert_eq!(
+            archived(&test_crawl).matches("WARC-Truncated: disconnect").count(),
+            1,
+            "{coding}"
+        );
     }
 }
 
@@ -85,24 +89,24 @@ fn a_408_is_retried_and_a_300_is_followed_if_it_has_a_location() {
 fn a_page_that_was_too_large_is_read_again_once_its_limit_is_raised() {
     let large = format!("{}<a href=/last>", "<p>words</p>".repeat(50_000));
     let site = Mock::page(large.clone());
-    let mut trial = Trial::new(|options| {
+    let mut test_crawl = TestCrawl::new(|options| {
         (options.output.content, options.memory_limit) = (Content::Text, 64 << 20);
     });
     for _ in 0..2 {
-        assert_eq!(trial.run([site.url("/")]).page("/").error, Some(ErrorCode::PageTooLarge));
+        assert_eq!(test_crawl.run([site.url("/")]).page("/").error, Some(ErrorCode::PageTooLarge));
     }
     site.got("/ /last");
-    trial.options.memory_limit = 1 << 30;
-    let crawled = trial.run([]);
+    test_crawl.options.memory_limit = 1 << 30;
+    let crawled = test_crawl.run([]);
     assert!(crawled.page("/").content.is_some() && crawled.stats.errors.is_empty());
     site.got("/");
 
-    let mut trial = Trial::new(|options| options.fetch.max_body = 1000);
-    assert!(trial.run([site.url("/")]).page("/").truncated);
-    trial.run([]);
+    let mut test_crawl = TestCrawl::new(|options| options.fetch.max_body = 1000);
+    assert!(test_crawl.run([site.url("/")]).page("/").truncated);
+    test_crawl.run([]);
     site.got("/");
-    trial.options.fetch.max_body = 1 << 20;
-    assert_eq!(trial.run([]).page("/").bytes, Some(large.len() as u64));
+    test_crawl.options.fetch.max_body = 1 << 20;
+    assert_eq!(test_crawl.run([]).page("/").bytes, Some(large.len() as u64));
     site.got("/ /last");
 }
 
@@ -139,10 +143,10 @@ fn a_long_base_is_not_copied_for_every_link() {
             "/" => html(format!("<base href={base}>{many}<a href=//{}/ok>", request.host())),
             _ => html(""),
         });
-        let trial = Trial::new(|_| {});
-        assert!(trial.run([site.url("/")]).page("/").truncated);
+        let test_crawl = TestCrawl::new(|_| {});
+        assert!(test_crawl.run([site.url("/")]).page("/").truncated);
         site.got("/ /ok");
-        let files = files_below(&trial.options.directory);
+        let files = files_below(&test_crawl.options.directory);
         let bytes: u64 = files.iter().map(|file| file.metadata().unwrap().len()).sum();
         assert!(bytes < 8 << 20, "{bytes}");
     }

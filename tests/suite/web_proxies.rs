@@ -77,7 +77,7 @@ fn each_scheme_of_a_host_takes_its_own_route() {
 
     use bloomcrawl::crawl::Seed;
 
-    use crate::mock_crawl::{Trial, allow_loopback};
+    use crate::mock_crawl::{TestCrawl, allow_loopback};
 
     // The environment is the process's, so the test runs again in a process of its own.
     if std::env::var_os("IS_RERUN").is_none() {
@@ -94,10 +94,12 @@ fn each_scheme_of_a_host_takes_its_own_route() {
         return assert_eq!(pages.count(), 4);
     }
     let site = Mock::page("");
-    let mut trial = Trial::new(|options| options.politeness.delay = Some(Default::default()));
-    trial.options.fetch.proxy_from_env = bloomcrawl::fetch::FetchOptions::default().proxy_from_env;
-    let run = |trial: &Trial, path: &str| {
-        let (mut crawl, lookups) = (trial.open().unwrap(), Arc::new(Mutex::new(0)));
+    let mut test_crawl =
+        TestCrawl::new(|options| options.politeness.delay = Some(Default::default()));
+    test_crawl.options.fetch.proxy_from_env =
+        bloomcrawl::fetch::FetchOptions::default().proxy_from_env;
+    let run = |test_crawl: &TestCrawl, path: &str| {
+        let (mut crawl, lookups) = (test_crawl.open().unwrap(), Arc::new(Mutex::new(0)));
         let counter = Arc::clone(&lookups);
         crawl.resolve_with(Arc::new(move |_| {
             *counter.lock().unwrap() += 1;
@@ -108,10 +110,10 @@ fn each_scheme_of_a_host_takes_its_own_route() {
         let urls = crawl.run(Box::new(seeds.into_iter())).unwrap().stats.urls;
         (urls.fetched, urls.skipped, *lookups.lock().unwrap())
     };
-    assert_eq!(run(&trial, "/plain"), (1, 0, 0));
-    assert_eq!(run(&trial, "/mixed"), (4, 1, 1));
+    assert_eq!(run(&test_crawl, "/plain"), (1, 0, 0));
+    assert_eq!(run(&test_crawl, "/mixed"), (4, 1, 1));
     assert_eq!(site.connections(), 0);
-    allow_loopback(&mut trial.options);
-    assert_eq!(run(&trial, "/mixed"), (5, 0, 1));
+    allow_loopback(&mut test_crawl.options);
+    assert_eq!(run(&test_crawl, "/mixed"), (5, 0, 1));
     site.got("/direct");
 }

@@ -7,7 +7,7 @@ use bloomcrawl::output::Content;
 
 use crate::files::gzip;
 use crate::mock::{Mock, Switch, hang_up, html, links, redirect, reply, silence, sitemap, typed};
-use crate::mock_crawl::{Trial, allow_loopback, crawl};
+use crate::mock_crawl::{TestCrawl, allow_loopback, crawl};
 
 const RULES: &str = "User-agent: *\nDisallow: /no";
 
@@ -43,13 +43,13 @@ fn pages_wait_for_a_robots_txt_that_fails_at_first() {
 fn a_host_whose_robots_txt_stays_unreachable_is_left_for_later() {
     let (mend, mended) = Switch::pair();
     let site = Mock::new(move |_, _| if mended.is_on() { html("") } else { reply(500, "") });
-    let trial = Trial::new(|_| {});
-    let stats = trial.run([site.url("/")]).stats;
+    let test_crawl = TestCrawl::new(|_| {});
+    let stats = test_crawl.run([site.url("/")]).stats;
     assert_eq!((stats.status, stats.urls.queued), (Status::Incomplete, 1));
     assert_eq!(stats.down_hosts[0].message, "robots.txt: the server answered 500");
     site.got("");
     mend.turn_on();
-    assert_eq!(trial.run([]).stats.status, Status::Finished);
+    assert_eq!(test_crawl.run([]).stats.status, Status::Finished);
     site.got("/");
 }
 
@@ -113,11 +113,11 @@ fn nofollow_bars_a_link_and_not_its_target() {
         "/open" => links(["/both"]).header("X-Robots-Tag", "otherbot: nofollow"),
         _ => html(""),
     });
-    let mut trial = Trial::new(|_| {});
-    assert_eq!(trial.run([site.url("/")]).skipped("nofollow"), 2);
+    let mut test_crawl = TestCrawl::new(|_| {});
+    assert_eq!(test_crawl.run([site.url("/")]).skipped("nofollow"), 2);
     site.got("/ /meta /header /open /both");
-    trial.options.politeness.nofollow = false;
-    trial.run([]);
+    test_crawl.options.politeness.nofollow = false;
+    test_crawl.run([]);
     site.got("/m /h");
 }
 
@@ -156,11 +156,11 @@ fn sitemaps_are_read_when_asked_for_even_on_a_later_run() {
     crawl(site.url("/"), |options| options.scope.sitemaps = true);
     site.got(&format!("/ {MAPPED}"));
 
-    let mut trial = Trial::new(|_| {});
-    trial.run([site.url("/")]);
+    let mut test_crawl = TestCrawl::new(|_| {});
+    test_crawl.run([site.url("/")]);
     site.got("/");
-    trial.options.scope.sitemaps = true;
-    trial.run([]);
+    test_crawl.options.scope.sitemaps = true;
+    test_crawl.run([]);
     site.got(&format!("/sitemap.xml {MAPPED}"));
 }
 

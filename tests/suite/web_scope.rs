@@ -10,7 +10,7 @@ use bloomcrawl::link::StayIn;
 use regex::Regex;
 
 use crate::mock::{Mock, Switch, html, links, reply, typed, wait_until};
-use crate::mock_crawl::{Trial, allow_loopback, crawl};
+use crate::mock_crawl::{TestCrawl, allow_loopback, crawl};
 use crate::support::{records, seeds};
 
 fn wide_site(pages: u32) -> Mock {
@@ -100,10 +100,10 @@ fn page_limits_are_exact_at_any_concurrency() {
     assert_eq!((crawled.pages.len(), crawled.stats.status), (5, Status::LimitReached));
     one.got("/ /1 /2 /3 /4");
 
-    let trial = Trial::new(|options| {
+    let test_crawl = TestCrawl::new(|options| {
         (options.scope.max_pages_per_host, options.politeness.host_concurrency) = (Some(3), 64);
     });
-    assert_eq!(trial.run([one.url("/"), other.url("/")]).skipped("host_limit"), 194);
+    assert_eq!(test_crawl.run([one.url("/"), other.url("/")]).skipped("host_limit"), 194);
     [one, other].iter().for_each(|site| site.got("/ /1 /2"));
 }
 
@@ -138,8 +138,8 @@ fn names_on_one_address_share_its_connections() {
         sleep(Duration::from_millis(40));
         html("")
     });
-    let trial = Trial::new(|options| options.politeness.address_concurrency = 3);
-    let crawled = trial.run((0..30).map(|n| site.named(&format!("h{n}.a.test"), "/")));
+    let test_crawl = TestCrawl::new(|options| options.politeness.address_concurrency = 3);
+    let crawled = test_crawl.run((0..30).map(|n| site.named(&format!("h{n}.a.test"), "/")));
     let most = site.requests().iter().map(|request| request.at_once).max().unwrap();
     assert_eq!((crawled.pages.len(), most), (30, 3));
 }
@@ -147,8 +147,8 @@ fn names_on_one_address_share_its_connections() {
 #[test]
 fn max_rate_holds_across_hosts() {
     let (sites, start) = ([wide_site(10), wide_site(10)], Instant::now());
-    let trial = Trial::new(|options| options.politeness.max_rate = Some(20.0));
-    assert_eq!(trial.run(sites.iter().map(|site| site.url("/"))).pages.len(), 20);
+    let test_crawl = TestCrawl::new(|options| options.politeness.max_rate = Some(20.0));
+    assert_eq!(test_crawl.run(sites.iter().map(|site| site.url("/"))).pages.len(), 20);
     // 22 requests, with robots.txt.
     let last = sites.iter().flat_map(Mock::requests).map(|request| request.at).max().unwrap();
     assert!(last - start >= Duration::from_millis(21 * 50));
@@ -178,12 +178,12 @@ fn max_time_ends_a_run_that_is_waiting() {
 
 #[test]
 fn the_page_stream_holds_the_crawl_back_and_drops_nothing() {
-    let (site, trial) = (wide_site(400), Trial::new(|_| {}));
-    let mut stream = trial.open().unwrap().stream(seeds([site.url("/")])).unwrap();
+    let (site, test_crawl) = (wide_site(400), TestCrawl::new(|_| {}));
+    let mut stream = test_crawl.open().unwrap().stream(seeds([site.url("/")])).unwrap();
     wait_until(|| site.requests().len() > 64);
     sleep(Duration::from_millis(500));
     assert!(site.requests().len() < 70);
     let pages: Vec<_> = stream.blocking().collect();
     assert_eq!(stream.finish_blocking().unwrap().stats.status, Status::Finished);
-    assert_eq!((pages.len(), &pages), (400, &records(&trial.options.directory)));
+    assert_eq!((pages.len(), &pages), (400, &records(&test_crawl.options.directory)));
 }

@@ -11,7 +11,7 @@ use bloomcrawl::link::StayIn;
 use crate::cli_support::Folder;
 use crate::files::text_below;
 use crate::mock::{Listener, Mock, html, links, read_head, redirect, reply};
-use crate::mock_crawl::{Trial, allow_loopback, crawl};
+use crate::mock_crawl::{TestCrawl, allow_loopback, crawl};
 
 const PASSWORD: &str = "hunter2";
 /// `ann:hunter2`
@@ -119,8 +119,8 @@ fn greet_socks(client: &mut TcpStream) -> io::Result<String> {
     Ok(format!("{user}:{password} {host}"))
 }
 
-fn through(scheme: &str, proxy: SocketAddr) -> Trial {
-    Trial::new(|options| {
+fn through(scheme: &str, proxy: SocketAddr) -> TestCrawl {
+    TestCrawl::new(|options| {
         options.fetch.proxy = Some(Secret::new(format!("{scheme}://ann:{PASSWORD}@{proxy}")));
         (options.politeness.delay, options.output.warc) = (Some(Default::default()), true);
     })
@@ -133,12 +133,13 @@ fn a_tunnel_gets_the_name_and_its_password_and_the_site_no_password() {
         let site = Mock::page("<a href=/a>");
         let greet = if scheme == "http" { greet_connect } else { greet_socks };
         let (proxy, greetings) = tunnel(site.address(), greet);
-        let trial = through(scheme, proxy.address);
-        trial.run([format!("{seed_scheme}://a.test:{}/", site.address().port()).parse().unwrap()]);
+        let test_crawl = through(scheme, proxy.address);
+        test_crawl
+            .run([format!("{seed_scheme}://a.test:{}/", site.address().port()).parse().unwrap()]);
         let greeting = greetings.try_recv().unwrap();
         assert!(is_secret(&greeting) && greeting.contains(" a.test"), "{greeting}");
         assert!(!site.requests().iter().any(|request| is_secret(&request.head)));
-        assert!(!is_secret(&text_below(&trial.options.directory)));
+        assert!(!is_secret(&text_below(&test_crawl.options.directory)));
         site.got("/ /a");
     }
 }
@@ -152,17 +153,17 @@ fn an_http_proxy_is_asked_for_whole_urls_but_not_for_private_addresses() {
         _ => reply(407, ""),
     });
     let seed = private.named("a.test", "/");
-    let mut trial = through("http", proxy.address());
-    trial.options.scope.stay_in = StayIn::Any;
-    let with_login = trial.options.fetch.proxy.replace(Secret::new(proxy.url("/")));
-    let stats = trial.run([seed.clone()]).stats;
+    let mut test_crawl = through("http", proxy.address());
+    test_crawl.options.scope.stay_in = StayIn::Any;
+    let with_login = test_crawl.options.fetch.proxy.replace(Secret::new(proxy.url("/")));
+    let stats = test_crawl.run([seed.clone()]).stats;
     assert_eq!((stats.status, stats.urls.queued), (Status::Incomplete, 1));
     assert!(stats.down_hosts[0].message.contains("proxy"), "{:?}", stats.down_hosts);
 
-    trial.options.fetch.proxy = with_login;
-    assert_eq!(trial.run([]).skipped("private_address"), 1);
+    test_crawl.options.fetch.proxy = with_login;
+    assert_eq!(test_crawl.run([]).skipped("private_address"), 1);
     proxy.got(&format!("{seed} {seed}a"));
-    assert!(private.connections() == 0 && !is_secret(&text_below(&trial.options.directory)));
+    assert!(private.connections() == 0 && !is_secret(&text_below(&test_crawl.options.directory)));
 }
 
 fn roam(options: &mut Options) {
@@ -181,12 +182,12 @@ fn no_spelling_or_path_leads_to_a_private_address_until_it_is_allowed() {
             _ => html(format!("<a href=/moved><a href={at}/link><img src={at}/asset>"))
                 .header("Refresh", format!("0; url={at}/refresh")),
         });
-        let mut trial = Trial::new(roam);
-        assert_eq!(trial.run([site.url("/")]).skipped("private_address"), 5, "{host}");
+        let mut test_crawl = TestCrawl::new(roam);
+        assert_eq!(test_crawl.run([site.url("/")]).skipped("private_address"), 5, "{host}");
         assert_eq!(private.connections(), 0, "{host}");
 
-        allow_loopback(&mut trial.options);
-        assert_eq!(trial.run([]).skipped("private_address"), 0, "{host}");
+        allow_loopback(&mut test_crawl.options);
+        assert_eq!(test_crawl.run([]).skipped("private_address"), 0, "{host}");
         // A machine without IPv6 cannot connect to the mapped spelling.
         assert!(host.starts_with('[') || private.count("/redirect") == 1, "{host}");
     }
@@ -204,8 +205,8 @@ fn robots_txt_cannot_redirect_to_a_private_address() {
 
 #[test]
 fn a_name_in_a_seed_list_does_not_open_a_private_address() {
-    let (private, trial) = (Mock::page(""), Trial::new(|_| {}));
+    let (private, test_crawl) = (Mock::page(""), TestCrawl::new(|_| {}));
     let seed = Seed { url: private.named("private.test", "/"), trusted: false };
-    let stats = trial.open().unwrap().run(Box::new([Ok(seed)].into_iter())).unwrap().stats;
+    let stats = test_crawl.open().unwrap().run(Box::new([Ok(seed)].into_iter())).unwrap().stats;
     assert_eq!((stats.reasons["private_address"], private.connections()), (1, 0));
 }

@@ -11,7 +11,7 @@ use flate2::read::DeflateEncoder;
 
 use crate::files::{gzip, read_all};
 use crate::mock::{Listener, Mock, Switch, hang_up, html, links, raw, reply, typed, wait_until};
-use crate::mock_crawl::{Trial, crawl};
+use crate::mock_crawl::{TestCrawl, crawl};
 use crate::support::seeds;
 
 fn numbered(count: u32) -> impl Iterator<Item = String> {
@@ -50,8 +50,8 @@ fn retry_after_pauses_no_other_host() {
         refused.wait();
         links(numbered(10))
     });
-    let trial = Trial::new(|options| options.fetch.retries = 1);
-    let pages = trial.open().unwrap().stream(seeds([busy.url("/"), other.url("/")])).unwrap();
+    let test_crawl = TestCrawl::new(|options| options.fetch.retries = 1);
+    let pages = test_crawl.open().unwrap().stream(seeds([busy.url("/"), other.url("/")])).unwrap();
     wait_until(|| other.requests().len() == 12);
     pages.handle().stop();
     pages.finish_blocking().unwrap();
@@ -85,8 +85,9 @@ fn a_slow_host_with_a_long_queue_holds_up_no_other() {
         stalled.wait();
         links(numbered(10))
     });
-    let trial = Trial::new(|options| options.fetch.workers = 2);
-    let mut pages = trial.open().unwrap().stream(seeds([slow.url("/"), quick.url("/")])).unwrap();
+    let test_crawl = TestCrawl::new(|options| options.fetch.workers = 2);
+    let mut pages =
+        test_crawl.open().unwrap().stream(seeds([slow.url("/"), quick.url("/")])).unwrap();
     assert!(pages.blocking().take(12).all(|page| page.status == Some(200)));
     assert_eq!((quick.requests().len(), slow.requests().len()), (12, 3));
     pages.handle().stop();
@@ -135,7 +136,7 @@ fn a_kept_connection_that_the_server_has_closed_costs_no_retry() {
     let closes_when_asked =
         Mock::new(|_, request| if request.reuses > 0 { hang_up() } else { html("") });
     for site in [closes_when_idle, closes_when_asked] {
-        let crawled = Trial::new(|_| {}).run(numbered(20).map(|path| site.url(&path)));
+        let crawled = TestCrawl::new(|_| {}).run(numbered(20).map(|path| site.url(&path)));
         assert_eq!(crawled.stats.statuses, [(200, 20)].into());
     }
 }
@@ -223,8 +224,8 @@ fn a_body_that_nothing_uses_is_not_downloaded() {
 #[test]
 fn a_name_that_fails_to_resolve_once_is_tried_again() {
     let (site, asked) = (Mock::page("<a href=/a>"), Switch::default());
-    let trial = Trial::new(|options| options.fetch.retries = 1);
-    let mut crawl = trial.open().unwrap();
+    let test_crawl = TestCrawl::new(|options| options.fetch.retries = 1);
+    let mut crawl = test_crawl.open().unwrap();
     crawl.resolve_with(Arc::new(move |_| {
         let found = asked.is_on().then(|| vec![Ipv4Addr::LOCALHOST.into()]);
         asked.turn_on();
@@ -258,8 +259,8 @@ fn a_lost_network_is_waited_for() {
         }
         links(numbered(20))
     });
-    let trial = Trial::new(|options| options.fetch.idle_timeout = Duration::from_secs(1));
-    let pages = trial.open().unwrap().stream(seeds([site.url("/")])).unwrap();
+    let test_crawl = TestCrawl::new(|options| options.fetch.idle_timeout = Duration::from_secs(1));
+    let pages = test_crawl.open().unwrap().stream(seeds([site.url("/")])).unwrap();
     wait_until(|| pages.handle().progress().limiter == bloomcrawl::crawl::Limiter::Outage);
     // Long enough for several attempts, of which the first would be the last for a dead host.
     sleep(Duration::from_secs(7));

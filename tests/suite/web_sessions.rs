@@ -6,7 +6,7 @@ use bloomcrawl::link::StayIn;
 
 use crate::files::text_below;
 use crate::mock::{Mock, html, links};
-use crate::mock_crawl::{Trial, allow_loopback, crawl};
+use crate::mock_crawl::{TestCrawl, allow_loopback, crawl};
 
 fn configure(options: &mut Options, host: &str, headers: &[(&str, &str)]) {
     let headers = headers.iter().map(|&(name, value)| (name.into(), Secret::new(value))).collect();
@@ -33,13 +33,13 @@ fn renewed_secrets_stay_out_of_the_archive() {
                 .header("X-CSRF-Token", value)
                 .header("X-Pass", if login.is_empty() { value } else { "" })
         });
-        let trial = Trial::new(|options| {
+        let test_crawl = TestCrawl::new(|options| {
             let headers = [("X-Pass", "old"), ("Content-Type", "text/plain")];
             configure(options, "www.site.test", if login.is_empty() { &headers } else { &[] });
             options.output.warc = true;
         });
-        trial.run([site.named(&format!("{login}www.site.test"), "/")]);
-        let stored = text_below(&trial.options.directory);
+        test_crawl.run([site.named(&format!("{login}www.site.test"), "/")]);
+        let stored = text_below(&test_crawl.options.directory);
         assert!(!stored.contains("hunter2"), "{stored}");
         let kept = ["set-cookie: sid=\r", "set-cookie: sid=public;", "content-type: text/html"];
         assert_eq!(kept.map(|line| stored.matches(line).count()), [2, 1, 3]);

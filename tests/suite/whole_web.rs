@@ -6,7 +6,7 @@ use bloomcrawl::crawl::{MIN_MEMORY_LIMIT, Options, Status};
 use bloomcrawl::practice::{PracticeOptions, PracticeWeb};
 
 use crate::mock::{Mock, links};
-use crate::mock_crawl::Trial;
+use crate::mock_crawl::TestCrawl;
 use crate::support::{crawl, records};
 
 fn web(options: PracticeOptions) -> PracticeWeb {
@@ -84,18 +84,18 @@ fn a_link_that_waits_for_a_sweep_of_the_disk_is_not_lost() {
         Ok(number) => links([format!("/{}", number + 1)]),
         Err(_) => links((0..700_000).map(|n| format!("//other.test/{n}")).chain(["/1".into()])),
     });
-    let mut trial = Trial::new(|options| {
+    let mut test_crawl = TestCrawl::new(|options| {
         options.memory_limit = MIN_MEMORY_LIMIT;
         options.politeness.robots = false;
         (options.visited.expected_urls, options.visited.false_positive_rate) = (700_000, 0.9);
     });
     for limit in 2..8 {
-        trial.options.scope.max_pages = Some(limit);
-        let stats = trial.run([site.url("/")]).stats;
+        test_crawl.options.scope.max_pages = Some(limit);
+        let stats = test_crawl.run([site.url("/")]).stats;
         assert_eq!((stats.status, stats.urls.queued), (Status::LimitReached, 1));
     }
-    trial.options.scope.max_pages = None;
-    let stats = trial.run([site.url("/")]).stats;
+    test_crawl.options.scope.max_pages = None;
+    let stats = test_crawl.run([site.url("/")]).stats;
     assert!(stats.visited.spills > 0);
     assert_eq!((stats.status, stats.urls.fetched), (Status::Finished, 101));
     assert_eq!((site.requests().len(), stats.visited.count), (101, 700_101));

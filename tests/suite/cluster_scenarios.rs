@@ -47,7 +47,7 @@ pub fn await_requests(web: &PracticeWeb, requests: u64, nodes: &mut [Process]) {
     });
 }
 
-/// Crawls `web` with `nodes` that meet no trouble. Returns them, and how long they took.
+/// Crawls `web` with `nodes` that meet no fault. Returns them, and how long they took.
 pub fn undisturbed(rig: &Rig, web: &PracticeWeb, nodes: usize) -> (Vec<Process>, Duration) {
     let start = Instant::now();
     let mut nodes: Vec<_> = (0..nodes).map(|node| rig.node(&format!("node{node}"))).collect();
@@ -57,7 +57,7 @@ pub fn undisturbed(rig: &Rig, web: &PracticeWeb, nodes: usize) -> (Vec<Process>,
     (nodes, elapsed)
 }
 
-pub struct Troubles {
+pub struct FaultScenario {
     pub hosts: u64,
     pub pages: u64,
     pub partitions: u32,
@@ -65,9 +65,9 @@ pub struct Troubles {
     pub lease: Duration,
 }
 
-/// What the hosts saw of [`Troubles::endure`].
+/// What the hosts saw of [`FaultScenario::run`].
 #[derive(Debug)]
-pub struct Endured {
+pub struct FaultOutcome {
     pub pages_fetched_again: u64,
     /// Between two requests to a host, but for the second after the paused node went on.
     pub least_gap: Duration,
@@ -75,9 +75,9 @@ pub struct Endured {
     pub least_gap_on_waking: Option<Duration>,
 }
 
-impl Troubles {
+impl FaultScenario {
     /// Loses a node with its disk, adds one, pauses one past its lease and kills a server.
-    pub fn endure(&self) -> Endured {
+    pub fn run(&self) -> FaultOutcome {
         let &Self { hosts, pages, partitions, delay, lease } = self;
         let shape = PracticeOptions {
             hosts,
@@ -105,7 +105,7 @@ impl Troubles {
         let least_gap_on_waking = web.take_least_gap();
         await_requests(&web, pages * 6 / 10, &mut nodes);
         rig.servers[0].process.kill();
-        assert!(web.tally().never > 0, "the crawl was over before its troubles");
+        assert!(web.tally().never > 0, "the crawl was over before its faults");
 
         finish(&mut nodes, &web);
         check_export(&rig, &web, pages);
@@ -113,6 +113,6 @@ impl Troubles {
         assert!(rig.path("added/partitions").exists());
         let least_gap = before.into_iter().chain(web.take_least_gap()).min().unwrap();
         assert!(least_gap >= delay, "{least_gap:?}");
-        Endured { pages_fetched_again: web.tally().repeated, least_gap, least_gap_on_waking }
+        FaultOutcome { pages_fetched_again: web.tally().repeated, least_gap, least_gap_on_waking }
     }
 }
