@@ -15,6 +15,9 @@ use crate::files::gzip;
 use crate::mock::{Mock, Reply, Switch, html, links, redirect, reply, sitemap, typed};
 use crate::mock_crawl::{TestCrawl, allow_loopback, crawl};
 
+/// Paths, each with its target.
+type Redirects = &'static [(&'static str, &'static str)];
+
 #[test]
 fn a_sitemap_that_a_page_linked_first_is_still_read() {
     let site = Mock::new(|path, request| {
@@ -34,6 +37,7 @@ fn a_sitemap_that_a_page_linked_first_is_still_read() {
 
 #[test]
 fn a_page_that_was_only_checked_is_read_when_a_seed_leads_to_it() {
+    let docs = Regex::new("/docs/").unwrap();
     for is_in_flight in [false, true] {
         let ((ask, asked), (find, found)) = (Switch::pair(), Switch::pair());
         let site = Mock::new(move |path, _| match path {
@@ -54,7 +58,7 @@ fn a_page_that_was_only_checked_is_read_when_a_seed_leads_to_it() {
             _ => html(""),
         });
         let test_crawl = TestCrawl::new(|options| {
-            options.scope.include = vec![Regex::new("/docs/").unwrap()];
+            options.scope.include = vec![docs.clone()];
             (options.scope.check_external, options.politeness.host_concurrency) = (true, 4);
         });
         let crawled = test_crawl.run([site.url("/docs/a"), site.url("/start")]);
@@ -176,7 +180,7 @@ fn no_order_of_seeds_or_answers_changes_the_pages_that_a_crawl_ends_with() {
 }
 
 /// Every page links to its parent's neighbour and to a child.
-fn versions(moved: &'static [(&str, &str)]) -> Mock {
+fn versions(moved: Redirects) -> Mock {
     Mock::new(move |path, _| match moved.iter().find(|(from, _)| *from == path) {
         Some((_, to)) => redirect(to),
         None => links(["/d/v1.2/a", "/d/other", "/elsewhere"]),
@@ -185,7 +189,7 @@ fn versions(moved: &'static [(&str, &str)]) -> Mock {
 
 #[test]
 fn the_answer_to_a_seed_shows_which_directory_it_stands_for() {
-    let cases: [(&str, &[(&str, &str)], &str); 5] = [
+    let cases: [(&str, Redirects, &str); 5] = [
         ("/d/v1.2", &[("/d/v1.2", "/d/v1.2/")], "/d/v1.2 /d/v1.2/ /d/v1.2/a"),
         (
             "/d/v1.2",

@@ -8,11 +8,9 @@ use crate::mock::{Mock, links};
 
 /// Runs a crawl into `out` with no environment but `variables`.
 fn crawl_with(variables: &[(&str, &str)], folder: &Folder, line: &str) -> Ran {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_bloomcrawl"));
-    command.args("crawl -o out --delay 0 --set fetch.retries=0".split(' '));
-    command.args(line.split(' ')).env_clear().envs(variables.iter().copied());
-    command.current_dir(folder.path("")).stdout(Stdio::piped()).stderr(Stdio::piped());
-    command.spawn().unwrap().into()
+    let mut command =
+        folder.command(&format!("crawl -o out --delay 0 --set fetch.retries=0 {line}"));
+    command.env_clear().envs(variables.iter().copied()).spawn().unwrap().into()
 }
 
 /// Any name is looked up only by the proxy, so no test here reaches a name server.

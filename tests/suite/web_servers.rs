@@ -10,7 +10,9 @@ use bloomcrawl::fetch::ErrorCode;
 use flate2::read::DeflateEncoder;
 
 use crate::files::{gzip, read_all};
-use crate::mock::{Listener, Mock, Switch, hang_up, html, links, raw, reply, typed, wait_until};
+use crate::mock::{
+    Listener, Mock, Switch, hang_up, html, links, raw, reply, typed, verbatim, wait_until,
+};
 use crate::mock_crawl::{TestCrawl, crawl};
 use crate::support::seeds;
 
@@ -121,7 +123,7 @@ fn a_host_that_goes_dead_keeps_its_queue() {
 fn one_url_that_kills_its_connection_fails_alone() {
     let site = Mock::new(|path, _| match path {
         "/closes" => hang_up(),
-        "/garbage" => raw(|out| out.write_all(b"\x1b[2J not HTTP\r\n\r\n")),
+        "/garbage" => verbatim("\x1b[2J not HTTP\r\n\r\n"),
         _ => links(["/closes", "/garbage", "/fine"]),
     });
     let crawled = crawl(site.url("/"), |_| {});
@@ -132,7 +134,7 @@ fn one_url_that_kills_its_connection_fails_alone() {
 #[test]
 fn a_kept_connection_that_the_server_has_closed_costs_no_retry() {
     let closes_when_idle =
-        Mock::new(|_, _| raw(|out| out.write_all(b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n")));
+        Mock::new(|_, _| verbatim("HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n"));
     let closes_when_asked =
         Mock::new(|_, request| if request.reuses > 0 { hang_up() } else { html("") });
     for site in [closes_when_idle, closes_when_asked] {
@@ -191,10 +193,7 @@ fn a_body_that_stops_short_is_retried_and_never_passed_off_as_whole() {
     ] {
         let cut = [b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n", &rest[..]].concat();
         let site = Mock::new(move |path, request| match (path, request.earlier) {
-            ("/once", 0) | ("/always", _) => {
-                let cut = cut.clone();
-                raw(move |out| out.write_all(&cut))
-            }
+            ("/once", 0) | ("/always", _) => verbatim(cut.clone()),
             _ => links(["/always"]),
         });
         let crawled = crawl(site.url("/once"), |options| options.fetch.retries = 1);
