@@ -26,12 +26,25 @@
 //! # Ok::<_, Box<dyn std::error::Error>>(())
 //! ```
 //!
+//! [`hooks`] put a program's own code into a crawl.
+//!
+//! The Cargo features `cluster` and `practice` add those modules, and `cli` the program. All are on
+//! by default. A crawl keeps within the process's limit on open files, which
+//! [`crawl::raise_open_file_limit`] raises.
+//!
 //! [`BloomFilter`] and [`VisitedSet`] can be used on their own. Modules that are hidden from these
 //! pages serve the binary, the tests and the benchmarks, and may change in any release.
 
+#![cfg_attr(
+    not(feature = "cli"),
+    allow(dead_code, unused_imports, reason = "the other features use them")
+)]
+
 pub mod bloom;
+#[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
+#[cfg(feature = "cluster")]
 pub mod cluster;
 #[doc(hidden)]
 pub mod config;
@@ -39,6 +52,7 @@ pub mod crawl;
 mod disk;
 pub mod fetch;
 pub mod frontier;
+pub mod hooks;
 pub mod inspect;
 mod layout;
 #[doc(hidden)]
@@ -48,11 +62,22 @@ mod memory;
 pub mod output;
 #[doc(hidden)]
 pub mod parse;
+#[cfg(feature = "practice")]
 pub mod practice;
+mod process;
 pub mod seeds;
 pub mod sets;
+mod spill;
 mod store;
+mod urldb;
 pub mod visited;
+
+/// What the fuzz targets need of the private modules.
+#[cfg(fuzzing)]
+pub mod fuzzing {
+    pub use crate::store::{Access, Error, Log, LogReader, Unsynced};
+    pub use crate::urldb::{TableMark, UrlId, UrlTable};
+}
 
 pub use bloom::BloomFilter;
 pub use crawl::{Crawl, Error, Options, PageStream, Seed};

@@ -41,6 +41,11 @@ pub(super) fn options_in(file: &Path) -> Result<ClusterOptions, Failure> {
 
 impl From<cluster::Error> for Failure {
     fn from(error: cluster::Error) -> Self {
-        if error.is_usage() { Self::usage(error) } else { Self::failed(error) }
+        match error {
+            cluster::Error::Crawl(error) => error.into(),
+            cluster::Error::OtherDirectory { .. } => Self::Usage(format!("{error} with -o")),
+            _ if error.is_usage() => Self::usage(error),
+            _ => Self::failed(error),
+        }
     }
 }

@@ -3,6 +3,8 @@
 use std::fmt::Display;
 use std::io;
 
+use crate::seeds::SeveralColumns;
+
 /// The exit codes. Users' scripts depend on them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Exit {
@@ -66,6 +68,23 @@ impl From<crate::config::Error> for Failure {
 
 impl From<crate::crawl::Error> for Failure {
     fn from(error: crate::crawl::Error) -> Self {
-        if error.is_usage() { Self::usage(error) } else { Self::failed(error) }
+        use crate::crawl::Error::{BadSetting, FixedSetting, ForeignDirectory, OtherSeeds, Seeds};
+        // The library's messages name no flag.
+        match &error {
+            FixedSetting { .. } => Self::Usage(format!("{error} with --again")),
+            ForeignDirectory { .. } => Self::Usage(format!("{error} with -o")),
+            OtherSeeds { .. } => Self::Usage(format!("{error} with --again; -o names a directory")),
+            Seeds(cause) if cause.get_ref().is_some_and(|it| it.is::<SeveralColumns>()) => {
+                Self::Usage(format!("{error} with --seed-column"))
+            }
+            BadSetting { key, cause } if key == "retry_failed" => {
+                Self::Usage(format!("--retry-failed: {cause}"))
+            }
+            BadSetting { key, cause } if key == "retry_statuses" => {
+                Self::Usage(format!("--retry-status: {cause}"))
+            }
+            _ if error.is_usage() => Self::usage(error),
+            _ => Self::failed(error),
+        }
     }
 }

@@ -12,7 +12,7 @@ const SEEDS: &str = "\
 /// Writes whichever of the two files is missing.
 pub(super) fn run() -> Outcome {
     let mut written = Vec::new();
-    for (name, text) in [(config::FILE_NAME, config::TEMPLATE), ("seeds.txt", SEEDS)] {
+    for (name, text) in [(config::FILE_NAME, &*config::template()), ("seeds.txt", SEEDS)] {
         match File::create_new(name).and_then(|mut file| file.write_all(text.as_bytes())) {
             Ok(()) => written.push(name),
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {

@@ -82,6 +82,7 @@ pub fn main() -> ExitCode {
     log::init(cli.log);
     // Without it the signal still ends the process, and a crawl still resumes.
     _ = signals::catch_file_size_limit();
+    crate::crawl::raise_open_file_limit();
     let outcome = match cli.command {
         Command::Crawl(args) => crawl::run(&args),
         Command::Demo(args) => demo::run(&args),

@@ -35,8 +35,7 @@ pub enum Error {
     )]
     Running { name: String },
     #[error(
-        "{} holds something other than a node of this cluster crawl; choose another directory \
-         with -o",
+        "{} holds something other than a node of this cluster crawl; choose another directory",
         dir.display()
     )]
     OtherDirectory { dir: PathBuf },

@@ -10,102 +10,74 @@ use std::os::unix::fs::FileExt;
 
 use crate::disk::{Open, PinnedPath};
 use crate::layout::{CrawlDir, Manifest};
-use crate::output::PageFiles;
-use crate::store::{Error, OnPath, Position, create_dir, take_number};
+
+use crate::store::{Error, FileSet, OnPath, Position, create_dir, take_number};
 
 const HEAD: usize = 1 + 4 + 8 + 4;
 /// No message is larger once it is decompressed.
 const MAX_PLAIN: u64 = 4 << 20;
 
-/// A file that travels. The order of the variants is part of the stored format.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Kind {
-    Journal,
-    Links,
-    Timeline,
-    Pages,
-    CompressedPages,
-    /// What the answers to seeds have opened.
-    Seeds,
+/// The files in `dir` that travel, each with its number in the streams and its end in `manifest`.
+fn shared_files(
+    dir: &CrawlDir,
+    manifest: &Manifest,
+) -> impl Iterator<Item = (u8, FileSet, Position)> + use<> {
+    manifest.saved_files(dir).filter_map(|saved| Some((saved.stream_id?, saved.files, saved.end)))
 }
 
-impl Kind {
-    const ALL: [Self; 6] = [
-        Self::Journal,
-        Self::Links,
-        Self::Timeline,
-        Self::Pages,
-        Self::CompressedPages,
-        Self::Seeds,
-    ];
-
-    fn path(self, dir: &CrawlDir, number: u32) -> PinnedPath {
-        match (self, PageFiles::new(dir.root(), self == Self::CompressedPages)) {
-            (Self::Journal, _) => dir.state().join("journal"),
-            (Self::Links, _) => dir.state().join("links"),
-            (Self::Timeline, _) => dir.state().join("timeline"),
-            (Self::Seeds, _) => dir.seeds(),
-            (_, PageFiles::Plain(path)) => path,
-            (_, PageFiles::Compressed(series)) => series.path(number),
-        }
-    }
-
-    fn end(self, manifest: &Manifest) -> Position {
-        let bytes = match self {
-            Self::Journal => manifest.register.journal_bytes,
-            Self::Links => manifest.outputs.links_bytes,
-            Self::Timeline => manifest.timeline_bytes,
-            Self::Seeds => manifest.seeds_bytes,
-            _ if manifest.fixed.compress == (self == Self::CompressedPages) => {
-                return manifest.outputs.pages;
-            }
-            _ => 0,
-        };
-        Position { bytes, ..Position::default() }
-    }
+/// A part of one file.
+struct Span {
+    stream_id: u8,
+    file: u32,
+    path: PinnedPath,
+    bytes: Range<u64>,
 }
 
 /// What the files in a directory gained between two manifests.
-pub struct Growth<'a> {
-    dir: &'a CrawlDir,
+pub struct Growth {
     /// Last first.
-    spans: Vec<(Kind, u32, Range<u64>)>,
+    spans: Vec<Span>,
 }
 
-impl<'a> Growth<'a> {
-    pub fn between(dir: &'a CrawlDir, old: &Manifest, new: &Manifest) -> Result<Self, Error> {
+impl Growth {
+    pub fn between(dir: &CrawlDir, old: &Manifest, new: &Manifest) -> Result<Self, Error> {
         let mut spans = Vec::new();
-        for kind in Kind::ALL {
-            let (from, to) = (kind.end(old), kind.end(new));
-            for number in from.file..=to.file {
+        for ((stream_id, files, from), (.., to)) in
+            shared_files(dir, old).zip(shared_files(dir, new))
+        {
+            for file in from.file..=to.file {
                 let (path, start) =
-                    (kind.path(dir, number), if number == from.file { from.bytes } else { 0 });
-                let end =
-                    if number == to.file { to.bytes } else { path.len().on("read", &path)? };
-                spans.extend((start < end).then_some((kind, number, start..end)));
+                    (files.file(file), if file == from.file { from.bytes } else { 0 });
+                let end = if file == to.file { to.bytes } else { path.len().on("read", &path)? };
+                spans.extend((start < end).then_some(Span {
+                    stream_id,
+                    file,
+                    path,
+                    bytes: start..end,
+                }));
             }
         }
         spans.reverse();
-        Ok(Self { dir, spans })
+        Ok(Self { spans })
     }
 
     /// The next chunks, in at most `limit` bytes.
     pub fn next_message(&mut self, limit: usize) -> Result<Option<Vec<u8>>, Error> {
         let mut message = Vec::new();
-        while let Some((kind, number, span)) = self.spans.last_mut()
+        while let Some(Span { stream_id, file, path, bytes: span }) = self.spans.last_mut()
             && message.len() + HEAD < limit
         {
             let length = (span.end - span.start).min((limit - message.len() - HEAD) as u64);
-            message.push(*kind as u8);
-            message.extend(number.to_le_bytes());
+            message.push(*stream_id);
+            message.extend(file.to_le_bytes());
             message.extend(span.start.to_le_bytes());
             message.extend((length as u32).to_le_bytes());
-            let (path, at) = (kind.path(self.dir, *number), message.len());
+            let at = message.len();
             message.resize(at + length as usize, 0);
             let read = |file: File| file.read_exact_at(&mut message[at..], span.start);
-            path.open(Open::Read).and_then(read).on("read", &path)?;
+            path.open(Open::Read).and_then(read).on("read", path)?;
             span.start += length;
-            self.spans.pop_if(|(.., span)| span.is_empty());
+            self.spans.pop_if(|span| span.bytes.is_empty());
         }
         Ok((!message.is_empty()).then_some(message))
     }
@@ -121,9 +93,11 @@ pub fn apply(
         path: path.shown().into(),
         detail: detail.into(),
     };
+    let files: Vec<_> =
+        shared_files(dir, &Manifest::default()).map(|(id, files, _)| (id, files)).collect();
     while !message.is_empty() {
-        let (path, offset, bytes) = take_chunk(dir, &mut message)
-            .ok_or_else(|| damaged(dir.root(), "its stream has a message that makes no sense"))?;
+        let (path, offset, bytes) = take_chunk(&files, &mut message)
+            .ok_or_else(|| damaged(dir.root(), "its stream has a malformed message"))?;
         create_dir(&path.parent())?;
         let file = path.open(Open::Create).on("open", &path)?;
         if file.metadata().on("read", &path)?.len() < offset {
@@ -135,11 +109,15 @@ pub fn apply(
     Ok(())
 }
 
-fn take_chunk<'a>(dir: &CrawlDir, rest: &mut &'a [u8]) -> Option<(PinnedPath, u64, &'a [u8])> {
-    let kind = Kind::ALL.get(take_number(rest, 1)? as usize)?;
+fn take_chunk<'a>(
+    files: &[(u8, FileSet)],
+    rest: &mut &'a [u8],
+) -> Option<(PinnedPath, u64, &'a [u8])> {
+    let stream_id = take_number(rest, 1)? as u8;
+    let (_, files) = files.iter().find(|(id, _)| *id == stream_id)?;
     let (number, offset) = (take_number(rest, 4)? as u32, take_number(rest, 8)?);
     let length = take_number(rest, 4)? as usize;
-    Some((kind.path(dir, number), offset, rest.split_off(..length)?))
+    Some((files.file(number), offset, rest.split_off(..length)?))
 }
 
 /// Every message in a stream is one zstd frame with a checksum.
@@ -162,19 +140,26 @@ mod tests {
     use std::fs;
 
     use super::*;
+    use crate::output::PageFiles;
+
+    fn pages_in(dir: &CrawlDir) -> PageFiles {
+        PageFiles::new(dir.root(), true)
+    }
 
     /// Writes a journal and compressed page files, and returns their manifest.
     fn write(dir: &CrawlDir, journal: &str, pages: &[&str]) -> Manifest {
-        let files = (0..).zip(pages).map(|(n, text)| (Kind::CompressedPages.path(dir, n), text));
-        for (path, text) in files.chain([(Kind::Journal.path(dir, 0), &journal)]) {
+        let files = (0..).zip(pages).map(|(n, text)| (pages_in(dir).files().file(n), text));
+        for (path, text) in files.chain([(dir.journal(), &journal)]) {
             create_dir(&path.parent()).unwrap();
             fs::write(path.shown(), text).unwrap();
         }
         let mut manifest = Manifest::default();
-        (manifest.fixed.compress, manifest.register.journal_bytes) = (true, journal.len() as u64);
+        manifest.urls.table.journal_bytes = journal.len() as u64;
         let last = pages.len() - 1;
-        manifest.outputs.pages =
-            Position { file: last as u32, bytes: pages[last].len() as u64, end_hash: None };
+        manifest.outputs.set(
+            pages_in(dir).kind(),
+            Position { file: last as u32, ..Position::at(pages[last].len() as u64) },
+        );
         manifest
     }
 
@@ -197,9 +182,9 @@ mod tests {
         send(from, &committed, &write(from, "journal, lost", &["one, long lost"]), to).unwrap();
         let next = write(from, "journal 2", &["one 2", "two"]);
         send(from, &committed, &next, to).unwrap();
-        let read = |kind: Kind, number| fs::read_to_string(kind.path(to, number).shown()).unwrap();
-        assert_eq!(read(Kind::Journal, 0), "journal 2");
-        assert_eq!([0, 1].map(|number| read(Kind::CompressedPages, number)), ["one 2", "two"]);
+        let read = |path: PinnedPath| fs::read_to_string(path.shown()).unwrap();
+        assert_eq!(read(to.journal()), "journal 2");
+        assert_eq!([0, 1].map(|number| read(pages_in(to).files().file(number))), ["one 2", "two"]);
         assert!(matches!(send(from, &committed, &next, late), Err(Error::Damaged { .. })));
     }
 }

@@ -4,8 +4,8 @@ use tokio::time::sleep;
 
 use super::Error;
 use super::broker::{Broker, Place};
+use super::deadline::LeaseDeadline;
 use super::membership::lease_key;
-use crate::crawl::node::LeaseDeadline;
 
 /// How often a node renews what it holds.
 pub fn renewal_interval(lease: Duration) -> Duration {
@@ -25,7 +25,7 @@ pub struct Lease<'a> {
     holder: String,
     length: Duration,
     revision: u64,
-    pub fence: LeaseDeadline,
+    pub deadline: LeaseDeadline,
 }
 
 impl<'a> Lease<'a> {
@@ -39,9 +39,9 @@ impl<'a> Lease<'a> {
         length: Duration,
     ) -> Result<Option<Self>, Error> {
         let key = broker.key(&lease_key(partition));
-        let fence = LeaseDeadline::until(Instant::now() + term(length));
+        let deadline = LeaseDeadline::until(Instant::now() + term(length));
         let taken = broker.swap(&key, revision, holder.clone()).await?;
-        Ok(taken.map(|revision| Self { broker, key, holder, length, revision, fence }))
+        Ok(taken.map(|revision| Self { broker, key, holder, length, revision, deadline }))
     }
 
     /// Renews the lease until another node has it.
@@ -53,11 +53,11 @@ impl<'a> Lease<'a> {
                 Some(revision) => self.revision = revision,
                 None => return Ok(()),
             }
-            self.fence.move_to(asked + term(self.length));
+            self.deadline.move_to(asked + term(self.length));
         }
     }
 
-    /// Spares the next owner the wait. The fence must have lapsed.
+    /// Spares the next owner the wait. The deadline must have passed.
     pub async fn give_back(self) -> Result<(), Error> {
         // A renewal that was cut short may have been stored.
         let latest = self.broker.read(&self.key, None).await?;

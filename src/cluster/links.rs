@@ -1,8 +1,44 @@
 //! The bytes of a batch of links.
 
-use crate::crawl::node::ForeignLink;
+use tokio::sync::OwnedSemaphorePermit;
+
 use crate::link::Via;
-use crate::store::{FingerprintBytes, take_number};
+use crate::store::take_number;
+use crate::urldb::Candidate;
+use crate::visited::{Fingerprint, FingerprintBytes};
+
+/// A link on its way to the partition that owns its target.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ForeignLink<'a> {
+    pub target: Candidate<'a>,
+    /// The referring URL, or nothing.
+    pub referrer: &'a str,
+    pub chain: &'a [FingerprintBytes],
+}
+
+/// The links that came in one message.
+pub struct LinkBatch {
+    sequence: u64,
+    bytes: Vec<u8>,
+    _memory: OwnedSemaphorePermit,
+}
+
+impl LinkBatch {
+    /// `None` if `bytes` are no batch.
+    pub fn new(sequence: u64, bytes: Vec<u8>, memory: OwnedSemaphorePermit) -> Option<Self> {
+        decode(&bytes)?;
+        Some(Self { sequence, bytes, _memory: memory })
+    }
+
+    /// Its place in the partition's inbox.
+    pub fn sequence(&self) -> u64 {
+        self.sequence
+    }
+
+    pub fn links(&self) -> Vec<ForeignLink<'_>> {
+        decode(&self.bytes).unwrap_or_default()
+    }
+}
 
 /// A link's bytes beside its URLs and chain.
 const HEAD: usize = 1 + 4 + size_of::<FingerprintBytes>() + 2 + 4 + 4;
@@ -17,12 +53,12 @@ pub fn longest_url(limit: usize, redirects: usize) -> usize {
 /// A URL too long for any message is cut. It is still past `max_url_length`, so it is skipped.
 pub fn push(batches: &mut Vec<Vec<u8>>, link: ForeignLink<'_>, limit: usize) -> usize {
     let longest = longest_url(limit, link.chain.len());
-    let [url, referrer] =
-        [link.url, link.referrer].map(|url| &url.as_bytes()[..url.floor_char_boundary(longest)]);
+    let [url, referrer] = [link.target.url, link.referrer]
+        .map(|url| &url.as_bytes()[..url.floor_char_boundary(longest)]);
     let parts: [&[u8]; 9] = [
-        &[link.via as u8],
-        &link.depth.to_le_bytes(),
-        &link.key,
+        &[link.target.via.pack(link.target.priority)],
+        &link.target.depth.to_le_bytes(),
+        &link.target.key.to_bytes(),
         &(link.chain.len() as u16).to_le_bytes(),
         link.chain.as_flattened(),
         &(referrer.len() as u32).to_le_bytes(),
@@ -39,20 +75,21 @@ pub fn push(batches: &mut Vec<Vec<u8>>, link: ForeignLink<'_>, limit: usize) -> 
 }
 
 /// The links in a batch, or `None` if it is none.
-pub fn decode(mut batch: &[u8]) -> Option<Vec<ForeignLink<'_>>> {
+fn decode(mut batch: &[u8]) -> Option<Vec<ForeignLink<'_>>> {
     fn text<'a>(rest: &mut &'a [u8]) -> Option<&'a str> {
         let length = take_number(rest, 4)? as usize;
         str::from_utf8(rest.split_off(..length)?).ok()
     }
     let (rest, mut links) = (&mut batch, Vec::new());
     while !rest.is_empty() {
-        let via = *Via::ALL.get(take_number(rest, 1)? as usize)?;
+        let (via, priority) = Via::unpack(take_number(rest, 1)? as u8)?;
         let depth = take_number(rest, 4)? as u32;
         let key = *rest.split_off(..size_of::<FingerprintBytes>())?.first_chunk()?;
         let redirects = take_number(rest, 2)? as usize;
         let (chain, _) = rest.split_off(..redirects * size_of::<FingerprintBytes>())?.as_chunks();
         let (referrer, url) = (text(rest)?, text(rest)?);
-        links.push(ForeignLink { url, key, via, depth, referrer, chain });
+        let target = Candidate { url, key: Fingerprint::from_bytes(key), via, priority, depth };
+        links.push(ForeignLink { target, referrer, chain });
     }
     Some(links)
 }
@@ -61,18 +98,21 @@ pub fn decode(mut batch: &[u8]) -> Option<Vec<ForeignLink<'_>>> {
 mod tests {
     use super::*;
 
-    const LINK: ForeignLink<'static> = ForeignLink {
-        url: "http://b/",
-        key: [7; 12],
-        via: Via::Asset,
-        depth: 3,
-        referrer: "http://a/x",
-        chain: &[[1; 12], [2; 12]],
-    };
+    fn link<'a>(url: &'a str, referrer: &'a str) -> ForeignLink<'a> {
+        let target = Candidate {
+            url,
+            key: Fingerprint::from_bytes([7; 12]),
+            via: Via::Asset,
+            priority: crate::link::Priority::High,
+            depth: 3,
+        };
+        ForeignLink { target, referrer, chain: &[[1; 12], [2; 12]] }
+    }
 
     #[test]
     fn links_come_back_from_batches_within_the_limit() {
-        let links = [LINK, ForeignLink { referrer: "", chain: &[], ..LINK }].repeat(20);
+        let link = link("http://b/", "http://a/x");
+        let links = [link, ForeignLink { referrer: "", chain: &[], ..link }].repeat(20);
         let mut batches = Vec::new();
         links.iter().for_each(|&link| _ = push(&mut batches, link, 300));
         assert!(batches.len() > 1 && batches.iter().all(|batch| batch.len() <= 300));
@@ -83,9 +123,7 @@ mod tests {
     #[test]
     fn a_link_longer_than_a_message_is_cut_to_fit() {
         let (long, mut batches) = ("x".repeat(1000), Vec::new());
-        assert!(
-            push(&mut batches, ForeignLink { url: &long, referrer: &long, ..LINK }, 300) <= 300
-        );
-        assert_eq!(decode(&batches[0]).unwrap()[0].url.len(), longest_url(300, 2));
+        assert!(push(&mut batches, link(&long, &long), 300) <= 300);
+        assert_eq!(decode(&batches[0]).unwrap()[0].target.url.len(), longest_url(300, 2));
     }
 }

@@ -7,8 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::Error;
 use super::broker::Broker;
+use super::deadline::LeaseDeadline;
 use super::file_chunks::{self, Growth, compress, decompress};
-use crate::crawl::node::{InboxState, LeaseDeadline};
+use super::uplink::InboxState;
 use crate::layout::{CrawlDir, Manifest};
 use crate::store::Unsynced;
 
@@ -23,7 +24,8 @@ pub struct Commit {
     pub run: u64,
     #[serde(rename = "standing")]
     pub inbox_state: InboxState,
-    /// Without what only one node's disk has: the ledger, the visited set and the archive.
+    /// Without what only one node's disk has: the state table, the visited set and the archive.
+    #[serde(deserialize_with = "Manifest::in_any_format")]
     pub manifest: Manifest,
     #[serde(skip)]
     pub sequence: u64,
@@ -84,13 +86,13 @@ impl Log<'_> {
         Ok(replayed)
     }
 
-    /// Shuts every earlier owner out. Returns the claim's sequence, unless the fence lapses first.
-    pub async fn claim(self, holder: &str, fence: &LeaseDeadline) -> Result<Option<u64>, Error> {
+    /// Shuts every earlier owner out. Returns the claim's sequence, unless the deadline passes first.
+    pub async fn claim(self, holder: &str, deadline: &LeaseDeadline) -> Result<Option<u64>, Error> {
         let stream = self.broker.log(self.partition, CLAIM).stream;
         loop {
             let last = self.broker.last_sequence(&stream).await?;
             // The lease held after `last` was read, so a later owner's claim would come after it.
-            if !fence.holds() {
+            if !deadline.holds() {
                 return Ok(None);
             }
             if let Some(claim) = self.append(CLAIM, last, holder.as_bytes()).await? {

@@ -86,7 +86,7 @@ impl Membership {
         live.filter_map(|(key, _)| key.strip_prefix(NODE))
     }
 
-    /// For one who has no time to watch: whether any node's date is less than a lease old.
+    /// Whether any node's heartbeat is dated less than a lease ago. Unlike the rest, this compares clocks.
     pub fn has_running_nodes(&self) -> bool {
         let dates = self.keys.iter().filter(|(key, _)| key.starts_with(NODE));
         dates

@@ -6,7 +6,7 @@ use std::path::Path;
 use super::Error;
 use crate::disk::Open;
 use crate::layout::{CrawlDir, Manifest, refuse_foreign};
-use crate::output::warc_series;
+use crate::output::local_outputs;
 use crate::store::{
     Lock, Manifests, OnPath, Position, create_dir, remove_if_present, write_atomically,
 };
@@ -75,20 +75,28 @@ pub fn set_through(dir: &CrawlDir, sequence: u64) -> Result<(), Error> {
 }
 
 /// Makes `dir`, whose files have been replayed, an ordinary crawl directory at `manifest`.
-/// The WARC files that this node saved there before stay as they are.
+/// What this node saved there before of the outputs that do not travel, such as WARC, stays as it is.
 pub fn install(dir: &CrawlDir, mut manifest: Manifest) -> Result<(), Error> {
     create_dir(&dir.state())?;
     let (mut files, found) = Manifests::open(&dir.state())?;
-    let local = found.and_then(|it| serde_json::from_slice::<Manifest>(&it.body).ok());
-    let (series, saved) = (warc_series(dir.root()), local.map(|local| local.outputs.warc));
-    let length = |file| series.path(file).len().unwrap_or(0);
-    manifest.outputs.warc =
-        saved.filter(|end| length(end.file) >= end.bytes).unwrap_or_else(|| {
+    let read =
+        |body: &[u8]| Manifest::in_any_format(&mut serde_json::Deserializer::from_slice(body));
+    let local = found.and_then(|it| read(&it.body).ok());
+    for kind in local_outputs() {
+        let (set, saved) = ((kind.files)(dir), local.as_ref().map(|local| local.outputs.end(kind)));
+        let length = |file| set.file(file).len().unwrap_or(0);
+        let unused = || {
             let mut files = saved.map_or(0, |end| end.file + 1)..;
             Position {
                 file: files.find(|&file| length(file) == 0).unwrap_or_default(),
                 ..Position::default()
             }
-        });
+        };
+        manifest
+            .outputs
+            .set(kind, saved.filter(|end| length(end.file) >= end.bytes).unwrap_or_else(unused));
+    }
+    // A later owner may have sent chunks that it never committed.
+    manifest.is_closed = false;
     Ok(files.reset(&manifest.to_bytes())?)
 }

@@ -9,10 +9,11 @@ use std::time::{Duration, Instant};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use tokio::sync::{Notify, watch};
 
+use super::Error;
 use super::broker::Broker;
+use super::deadline::LeaseDeadline;
 use super::file_chunks::compress;
-use super::{Error, links};
-use crate::crawl::node::{ForeignLink, LeaseDeadline};
+use super::links::{self, ForeignLink};
 
 /// Bytes that may wait. As many again may be on their way.
 const ROOM: usize = 3 << 20;
@@ -52,15 +53,15 @@ impl Outbox {
         self.waiting.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Blocks while there is no room. It drops the link only once the sender's `fence` has lapsed,
+    /// Blocks while there is no room. It drops the link only once the sender's `deadline` has passed,
     /// when no later checkpoint of the sender can be committed.
-    pub fn accept(&self, partition: u32, link: ForeignLink<'_>, fence: &LeaseDeadline) {
+    pub fn accept(&self, partition: u32, link: ForeignLink<'_>, deadline: &LeaseDeadline) {
         let mut waiting = self.lock();
         while waiting.bytes >= ROOM {
             if waiting.is_closed {
-                fence.move_to(Instant::now());
+                deadline.move_to(Instant::now());
             }
-            if !fence.holds() {
+            if !deadline.holds() {
                 return;
             }
             let woken = self.has_room.wait_timeout(waiting, Duration::from_millis(100));

@@ -14,7 +14,8 @@ use super::{ClusterOptions, Error, node_dir};
 use crate::crawl::{Stats, Status};
 use crate::inspect::StoredCrawl;
 use crate::layout::CrawlDir;
-use crate::store::{Access, Lock, OnPath, UrlTable, create_dir};
+use crate::store::{Access, Lock, OnPath, create_dir};
+use crate::urldb::UrlTable;
 
 fn no_crawl(broker: &Broker) -> Error {
     Error::NoCrawl { servers: broker.servers.clone(), name: broker.name.clone() }
@@ -58,8 +59,8 @@ pub fn download(options: &ClusterOptions, temp_dir: &Path) -> Result<StoredCrawl
             let state = dir.state();
             create_dir(&state)?;
             Log { broker, partition }.replay(&dir, 1, commit.sequence).await?;
-            manifest.register =
-                UrlTable::open(&state, manifest.register, Access::Write)?.as_opened();
+            manifest.urls.table =
+                UrlTable::open(&state, manifest.urls.table, Access::Write)?.as_opened();
             manifest.stats.status = status;
             node_dir::install(&dir, manifest)?;
             // A directory is taken to be running while it is locked.
@@ -68,9 +69,7 @@ pub fn download(options: &ClusterOptions, temp_dir: &Path) -> Result<StoredCrawl
         };
         stream::iter(commits).map(copy).buffered(4).try_collect().await
     })?;
-    let mut crawl = StoredCrawl::open_parts(parts.iter().map(|(dir, _)| dir))?;
-    crawl.temporary = Some(files);
-    Ok(crawl)
+    Ok(StoredCrawl::open_parts(parts.iter().map(|(dir, _)| dir))?.owning(files))
 }
 
 /// Removes a crawl's streams and bucket, unless nodes are at work on it. Returns how many streams

@@ -1,7 +1,6 @@
 //! One node's time as the owner of one partition.
 
 use std::cell::RefCell;
-
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -9,22 +8,23 @@ use jiff::Timestamp;
 use tokio::sync::{Notify, watch};
 use tokio::time::timeout;
 
+use super::deadline::LeaseDeadline;
 use super::lease::Lease;
 use super::log::{Commit, Log};
-use super::node::Shared;
-use super::outbox::Outbox;
-use super::shares::partition_of;
+use super::member::Member;
+use super::partition_set::Command;
+use super::session::Session;
+use super::uplink::{InboxState, Saved, Uplink};
 use super::{Error, inbox, node_dir};
-use crate::crawl::node::{Command, ForeignLink, InboxState, LeaseDeadline, Opened, Uplink};
+use crate::crawl::embed::passed;
 use crate::crawl::{self, Stats};
 use crate::layout::{CrawlDir, Manifest};
-use crate::link::Parts;
+use crate::output::local_outputs;
+use crate::store::Position;
 
 /// Committed inbox messages that are removed at a time.
 const PURGE: u64 = 64;
 const GIVE_BACK: Duration = Duration::from_secs(2);
-
-type Saved = Option<(Manifest, InboxState)>;
 
 pub struct PartitionOwner {
     pub partition: u32,
@@ -42,7 +42,7 @@ impl PartitionOwner {
     }
 
     /// Takes the lease at `revision`, and works until it is asked to leave or loses the partition.
-    pub async fn serve(&self, node: &Shared, revision: u64) -> Result<(), Error> {
+    pub async fn serve(&self, node: &Session, revision: u64) -> Result<(), Error> {
         let holder = format!("{} {}", node.id, self.epoch);
         let lease = Lease::take(
             &node.broker,
@@ -52,21 +52,21 @@ impl PartitionOwner {
             node.shared_config.lease,
         );
         let Some(mut lease) = lease.await? else { return Ok(()) };
-        let (fence, (saves, mut saved)) = (lease.fence.clone(), watch::channel(None));
-        let uplink = OwnerUplink {
+        let (deadline, (saves, mut saved)) = (lease.deadline.clone(), watch::channel(None));
+        let uplink = Uplink {
             partition: self.partition,
             partitions: node.shared_config.partitions,
-            fence: fence.clone(),
+            deadline: deadline.clone(),
             outbox: Arc::clone(&node.outbox),
             saves,
         };
         let ended = tokio::select! {
             biased;
-            () = fence.lapsed() => Ok(Ending::Lost),
+            () = passed(&deadline) => Ok(Ending::Lost),
             lost = lease.keep() => lost.map(|()| Ending::Lost),
             ended = self.work(node, &holder, uplink, &mut saved) => ended,
         };
-        fence.move_to(Instant::now());
+        deadline.move_to(Instant::now());
         node.runtime.handle().wake();
         if matches!(ended, Ok(Ending::Lost)) {
             node.note_lost_lease();
@@ -79,17 +79,17 @@ impl PartitionOwner {
 
     async fn work(
         &self,
-        node: &Shared,
+        node: &Session,
         holder: &str,
-        uplink: OwnerUplink,
+        uplink: Uplink,
         saved: &mut watch::Receiver<Saved>,
     ) -> Result<Ending, Error> {
-        let (log, fence) =
-            (Log { broker: &node.broker, partition: self.partition }, uplink.fence.clone());
+        let (log, deadline) =
+            (Log { broker: &node.broker, partition: self.partition }, uplink.deadline.clone());
         let dir = node.node_dir.partition(self.partition);
         let take_over = async {
-            let (uplink, _turn) = (Arc::new(uplink), node.restoring.acquire().await);
-            let Some(claim) = log.claim(holder, &fence).await? else { return Ok(None) };
+            let (uplink, _turn) = (uplink, node.restoring.acquire().await);
+            let Some(claim) = log.claim(holder, &deadline).await? else { return Ok(None) };
             let through = node_dir::through(&dir).min(claim);
             let opened = match self.restore(node, &dir, &uplink, through, claim).await {
                 Err(Error::Crawl(_)) if through > 0 => {
@@ -113,7 +113,7 @@ impl PartitionOwner {
             std::future::pending().await
         };
         tokio::select! {
-            ended = self.commit_checkpoints(node, &dir, claim, &fence, saved) => ended,
+            ended = self.commit_checkpoints(node, &dir, claim, &deadline, saved) => ended,
             failed = inbox::read(node, self.partition, self.epoch, read) => failed,
             never = release => never,
         }
@@ -122,12 +122,12 @@ impl PartitionOwner {
     /// Brings the directory up to the last commit before `claim`, and opens the partition in it.
     async fn restore(
         &self,
-        node: &Shared,
+        node: &Session,
         dir: &CrawlDir,
-        uplink: &Arc<OwnerUplink>,
+        uplink: &Uplink,
         through: u64,
         claim: u64,
-    ) -> Result<Opened, Error> {
+    ) -> Result<Box<Member>, Error> {
         let log = Log { broker: &node.broker, partition: self.partition };
         let replayed = log.replay(dir, through, claim).await?;
         let (manifest, inbox_state, sequence) = match replayed.commit.clone() {
@@ -143,13 +143,13 @@ impl PartitionOwner {
         };
         self.latest.replace(replayed.commit);
         let (runtime, seeds, uplink) =
-            (Arc::clone(&node.runtime), Arc::clone(&node.seeds), Arc::clone(uplink));
+            (Arc::clone(&node.runtime), Arc::clone(&node.seeds), uplink.clone());
         let (dir, epoch, former) = (dir.clone(), self.epoch, (claim > 1).then_some(inbox_state));
         let open = move || {
             replayed.files.sync()?;
             node_dir::install(&dir, manifest)?;
             node_dir::set_through(&dir, sequence)?;
-            Ok(runtime.open(&dir, epoch, uplink, former, &seeds)?)
+            Ok(runtime.open(&dir, epoch, &uplink, former, &seeds)?)
         };
         tokio::task::spawn_blocking(open).await.map_err(|_| crawl::Error::WorkerCrashed)?
     }
@@ -157,10 +157,10 @@ impl PartitionOwner {
     /// Publishes the partition's latest checkpoint each time there is one, until it is dropped.
     async fn commit_checkpoints(
         &self,
-        node: &Shared,
+        node: &Session,
         dir: &CrawlDir,
         mut last: u64,
-        fence: &LeaseDeadline,
+        deadline: &LeaseDeadline,
         saved: &mut watch::Receiver<Saved>,
     ) -> Result<Ending, Error> {
         let log = Log { broker: &node.broker, partition: self.partition };
@@ -169,11 +169,11 @@ impl PartitionOwner {
             let Some((mut manifest, inbox_state)) = saved.borrow_and_update().clone() else {
                 continue;
             };
-            manifest.forget_derived();
-            manifest.outputs.warc = Default::default();
+            manifest.urls.forget_derived();
+            local_outputs().for_each(|kind| manifest.outputs.set(kind, Position::default()));
             node.outbox.flushed().await;
-            // After a lapse, requests fail and links are dropped, so a checkpoint may be wrong.
-            if !fence.holds() {
+            // After the deadline, requests fail and links are dropped, so a checkpoint may be wrong.
+            if !deadline.holds() {
                 return Ok(Ending::Lost);
             }
             let old =
@@ -192,38 +192,11 @@ impl PartitionOwner {
                 node.broker.purge(&node.broker.inbox(self.partition), purged).await?;
             }
         }
-        Ok(if fence.holds() { Ending::Left } else { Ending::Lost })
+        Ok(if deadline.holds() { Ending::Left } else { Ending::Lost })
     }
 }
 
 enum Ending {
     Left,
     Lost,
-}
-
-/// The owner as the crawl loop sees it.
-struct OwnerUplink {
-    partition: u32,
-    partitions: u32,
-    fence: LeaseDeadline,
-    outbox: Arc<Outbox>,
-    saves: watch::Sender<Saved>,
-}
-
-impl Uplink for OwnerUplink {
-    fn fence(&self) -> &LeaseDeadline {
-        &self.fence
-    }
-
-    fn owns(&self, url: Parts<'_>) -> bool {
-        partition_of(url, self.partitions) == self.partition
-    }
-
-    fn forward(&self, link: ForeignLink<'_>) {
-        self.outbox.accept(partition_of(Parts::of(link.url), self.partitions), link, &self.fence);
-    }
-
-    fn saved(&self, manifest: Manifest, inbox_state: InboxState) {
-        self.saves.send_replace(Some((manifest, inbox_state)));
-    }
 }

@@ -9,15 +9,16 @@ use serde_json::{Value, json};
 
 use super::broker::Broker;
 use super::membership::Membership;
+use super::seed_list::SeedList;
 use super::{ClusterOptions, Error};
+use crate::config::{InCluster, InForce, values};
 use crate::crawl::Options;
-use crate::crawl::node::{NodeRuntime, SeedList};
-use crate::fetch::Proxies;
-use crate::layout::Fixed;
 
 pub const KEY: &str = "charter";
 /// The version of everything that is in the streams.
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
+
+const FORMAT_KEY: &str = "the format";
 
 type Settings = BTreeMap<String, Value>;
 
@@ -37,76 +38,56 @@ pub struct SharedConfig {
 }
 
 /// Refuses each setting that no one node could make true of the whole crawl.
-pub fn refuse_limits(options: &Options) -> Result<(), Error> {
-    let Options { scope, politeness, .. } = options;
-    let limits = [
-        (scope.max_pages.is_some(), "scope.max_pages", "scope.max_pages_per_host does"),
-        (scope.max_depth.is_some(), "scope.max_depth", "scope.max_pages_per_host does"),
-        (scope.max_time.is_some(), "scope.max_time", "a signal stops a node and loses nothing"),
-        (politeness.max_rate.is_some(), "politeness.max_rate", "politeness.delay does"),
-        (politeness.max_bandwidth.is_some(), "politeness.max_bandwidth", "politeness.delay does"),
-        (options.retry_failed, "--retry-failed", "a committed record is final there"),
-        (!options.retry_statuses.is_empty(), "--retry-status", "a committed record is final there"),
+pub fn refuse_limits(options: &Options, cluster: &ClusterOptions) -> Result<(), Error> {
+    let keys =
+        values(InForce { options, cluster }).filter_map(|(key, value)| match key.in_cluster {
+            InCluster::Refused(advice) => Some((!value.is_null(), key.name, advice)),
+            _ => None,
+        });
+    let others = [
+        (options.retry_failed, "retry_failed", "a committed record is final there"),
+        (!options.retry_statuses.is_empty(), "retry_statuses", "a committed record is final there"),
         (
-            scope.check_external && options.assets(),
+            options.scope.check_external && options.assets(),
             "scope.check_external",
             "it does without scope.assets",
         ),
     ];
-    limits.into_iter().find(|&(is_set, ..)| is_set).map_or(Ok(()), |(_, key, advice)| {
+    keys.chain(others).find(|&(is_set, ..)| is_set).map_or(Ok(()), |(_, key, advice)| {
         Err(Error::setting(key, format!("does not hold across a cluster; {advice}")))
     })
 }
 
+/// The settings that follow `rule`. A table has a key for each of its entries.
+fn settings(rule: InCluster, options: &Options, cluster: &ClusterOptions) -> Settings {
+    let mut settings = Settings::new();
+    for (key, value) in
+        values(InForce { options, cluster }).filter(|(key, _)| key.in_cluster == rule)
+    {
+        match value {
+            Value::Object(table) => settings.extend(
+                table.into_iter().map(|(name, value)| (format!("{}.\"{name}\"", key.name), value)),
+            ),
+            value => _ = settings.insert(key.name.to_owned(), value),
+        }
+    }
+    settings
+}
+
 impl SharedConfig {
     pub fn from_options(
-        runtime: &NodeRuntime,
+        options: &Options,
         cluster: &ClusterOptions,
         seeds: &SeedList,
     ) -> Result<Self, Error> {
-        let Options { scope, politeness, fetch, hosts, .. } = runtime.options();
-        let time = |time: Duration| format!("{time:?}");
-        let routes =
-            Proxies::new(fetch).map_err(|(key, why)| Error::setting(key, why))?.env_routes();
-        let proxy =
-            if fetch.proxy.is_some() { "set" } else { routes.as_deref().unwrap_or("unset") };
-        let mut fixed = table(json!({
-            "cluster.partitions": cluster.partitions,
-            "seeds": format!("{} with the digest {:016x}", seeds.count, seeds.digest),
-            "scope.stay_in": scope.stay_in,
-            "scope.include": scope.include.iter().map(|it| it.as_str()).collect::<Vec<_>>(),
-            "scope.exclude": scope.exclude.iter().map(|it| it.as_str()).collect::<Vec<_>>(),
-            "scope.check_external": scope.check_external,
-            "scope.sitemaps": scope.sitemaps,
-            "scope.max_pages_per_host": scope.max_pages_per_host,
-            "scope.max_url_length": scope.max_url_length,
-            "scope.max_path_depth": scope.max_path_depth,
-            "scope.max_repeated_segments": scope.max_repeated_segments,
-            "scope.max_redirects": scope.max_redirects,
-            "politeness.robots": politeness.robots,
-            "politeness.nofollow": politeness.nofollow,
-            "fetch.user_agent": crate::parse::agent_token(&fetch.user_agent),
-            "fetch.allow_networks":
-                fetch.allow_networks.iter().map(ToString::to_string).collect::<Vec<_>>(),
-            "fetch.proxy": proxy,
-            // Last in order, so it speaks only of a difference that has no name above.
-            "the hash of the scope rules": runtime.verdict_settings(),
-        }));
-        fixed.extend(table(json!(Fixed::of(runtime.options()))));
-        let mut agreed = table(json!({
-            "cluster.lease": time(cluster.lease),
-            "cluster.node_partitions": cluster.most_held(),
-            "politeness.delay": politeness.delay.map(time),
-            "politeness.host_concurrency": politeness.host_concurrency,
-            "fetch.max_body": fetch.max_body,
-            "fetch.retries": fetch.retries,
-        }));
-        for (host, own) in hosts {
-            let headers: Vec<_> = own.headers.iter().map(|(name, _)| name).collect();
-            let (delay, concurrency) = (own.delay.map(time), own.host_concurrency);
-            let own = json!({"delay": delay, "host_concurrency": concurrency, "headers": headers});
-            agreed.insert(format!("hosts.\"{host}\""), own);
-        }
+        let [mut fixed, mut agreed] =
+            [InCluster::Same, InCluster::Agreed].map(|rule| settings(rule, options, cluster));
+        fixed.insert(
+            "seeds".into(),
+            format!("{} with the digest {:016x}", seeds.count, seeds.digest).into(),
+        );
+        // Nodes of an earlier format must stop before one of this format joins.
+        agreed.insert(FORMAT_KEY.into(), FORMAT.into());
         let (hash_seed, partitions, lease) = (random()?, cluster.partitions, cluster.lease);
         Ok(Self { format: FORMAT, hash_seed, partitions, lease, fixed, agreed, revision: 0 })
     }
@@ -118,12 +99,15 @@ impl SharedConfig {
         let Some(message) = found else { return Ok(None) };
         let damaged = |cause| Error::damaged(&key.stream, cause);
         let value: Value = serde_json::from_slice(&message.payload).map_err(damaged)?;
-        let formats = [&value["format"], &json!(FORMAT)].map(|it| table(json!({"the format": it})));
-        differ(broker, &formats[0], &formats[1], "Use the version of bloomcrawl that began it")?;
-        Ok(Some(Self {
-            revision: message.sequence,
-            ..serde_json::from_value(value).map_err(damaged)?
-        }))
+        if value["format"].as_u64().is_none_or(|format| format > FORMAT.into()) {
+            let [stored, own] = [value["format"].clone(), FORMAT.into()]
+                .map(|it| Settings::from([(FORMAT_KEY.into(), it)]));
+            differ(broker, &stored, &own, "Use the version of bloomcrawl that began it")?;
+        }
+        let mut stored =
+            Self { revision: message.sequence, ..serde_json::from_value(value).map_err(damaged)? };
+        stored.agreed.insert(FORMAT_KEY.into(), stored.format.into());
+        Ok(Some(stored))
     }
 
     /// Founds the crawl or joins it. Returns the one in force.
@@ -137,7 +121,17 @@ impl SharedConfig {
                 None => self.clone(),
                 Some(stored) => {
                     let advice = "Change it back, or choose another cluster.name";
-                    differ(broker, &stored.fixed, &self.fixed, advice)?;
+                    // A crawl from before a setting existed had its default.
+                    let mut fixed =
+                        settings(InCluster::Same, &Options::new(""), &ClusterOptions::default());
+                    fixed.extend(
+                        stored
+                            .fixed
+                            .clone()
+                            .into_iter()
+                            .filter(|(key, _)| self.fixed.contains_key(key)),
+                    );
+                    differ(broker, &fixed, &self.fixed, advice)?;
                     let advice = "Change it back, or stop every node first";
                     match differ(broker, &stored.agreed, &self.agreed, advice) {
                         Ok(()) => {
@@ -196,10 +190,6 @@ impl SharedConfig {
 pub fn random() -> Result<u64, Error> {
     let failed = |error: getrandom::Error| Error::setting("random numbers", error);
     getrandom::u64().map_err(failed)
-}
-
-fn table(object: Value) -> Settings {
-    serde_json::from_value(object).unwrap_or_default()
 }
 
 /// Fails with the first key whose values differ.

@@ -20,7 +20,8 @@ impl Commit {
     pub fn is_at_rest(&self, run: Option<u64>) -> bool {
         let stats = &self.manifest.stats;
         let has_tried = self.inbox_state.is_idle && run.is_none_or(|run| run == self.run);
-        stats.seeds_loaded && (stats.urls.queued == 0 || has_tried)
+        let has_no_work = stats.urls.queued == 0 && self.manifest.pending.is_empty();
+        stats.seeds_loaded && (has_no_work || has_tried)
     }
 }
 
@@ -77,7 +78,7 @@ pub struct TerminationDetector<'a> {
 }
 
 impl TerminationDetector<'_> {
-    pub async fn sees_the_end(&mut self) -> Result<bool, Error> {
+    pub async fn is_over(&mut self) -> Result<bool, Error> {
         let (broker, run) = (self.broker, Some(self.run));
         let commit = Log { broker, partition: self.suspect }.last_commit().await?;
         if !commit.is_some_and(|commit| commit.is_at_rest(run)) {

@@ -1,4 +1,4 @@
-//! The two fences, against a real server. Whole crawls seldom reach them, because a node's own
+//! The two guards against a former owner, on a real server. Whole crawls seldom reach them, because a node's own
 //! clock stops it first.
 
 use std::net::TcpListener;
@@ -7,11 +7,12 @@ use std::time::{Duration, Instant};
 
 use super::broker::Broker;
 use super::connection::block_on;
+use super::deadline::LeaseDeadline;
 use super::lease::Lease;
 use super::log::{Commit, Log};
 use super::membership::lease_key;
+use super::uplink::InboxState;
 use super::{ClusterOptions, Error};
-use crate::crawl::node::{InboxState, LeaseDeadline};
 use crate::fetch::Secret;
 use crate::layout::{CrawlDir, Manifest};
 
@@ -52,7 +53,7 @@ fn with_broker(test: impl AsyncFnOnce(&Broker) -> Result<(), Error>) {
 fn a_former_owner_cannot_commit_after_a_claim() {
     with_broker(async |broker| {
         broker.create_stream(broker.log(0, "*"), 1).await?;
-        let (log, fence) =
+        let (log, deadline) =
             (Log { broker, partition: 0 }, LeaseDeadline::until(Instant::now() + LONG));
         let commit = async |inbox, last| {
             let (inbox_state, manifest) =
@@ -60,10 +61,10 @@ fn a_former_owner_cannot_commit_after_a_claim() {
             let commit = Commit { run: 0, inbox_state, manifest, sequence: 0 };
             log.commit(&CrawlDir::named("unused".as_ref()), &commit.manifest, &commit, last).await
         };
-        assert_eq!(log.claim("old", &fence).await?, Some(1));
+        assert_eq!(log.claim("old", &deadline).await?, Some(1));
         // The second time is a repeat after a lost acknowledgement.
         assert_eq!([commit(7, 1).await?, commit(7, 1).await?], [Some(2); 2]);
-        assert_eq!(log.claim("new", &fence).await?, Some(3));
+        assert_eq!(log.claim("new", &deadline).await?, Some(3));
         assert_eq!(commit(8, 2).await?, None);
         assert_eq!(log.claim("old", &LeaseDeadline::until(Instant::now())).await?, None);
         assert_eq!(log.last_commit().await?.unwrap().inbox_state.inbox, 7);
@@ -83,10 +84,10 @@ fn a_lease_has_one_holder() {
         };
         let mut first = take(0, "first").await?.unwrap();
         assert!(take(0, "late").await?.is_none());
-        assert!(take(1, "heir").await?.is_some());
+        assert!(take(1, "next").await?.is_some());
         first.keep().await?;
         first.give_back().await?;
-        assert_eq!(broker.read(&broker.key(&lease_key(0)), None).await?.unwrap().payload, "heir");
+        assert_eq!(broker.read(&broker.key(&lease_key(0)), None).await?.unwrap().payload, "next");
         Ok(())
     });
 }

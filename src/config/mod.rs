@@ -3,9 +3,14 @@
 //! Both are first flattened into a list of [`Setting`]s, each of which knows where it was
 //! written. [`Config::new`] then applies them in order, so a later one wins.
 
+mod apply;
+mod cluster;
+mod compare;
 mod hosts;
 mod keys;
 mod setting;
+mod stored;
+mod template;
 #[cfg(test)]
 mod tests;
 mod value;
@@ -15,10 +20,13 @@ use std::path::{Path, PathBuf};
 
 use url::Url;
 
+pub use cluster::ClusterOptions;
+pub(crate) use keys::{InCluster, InForce, Pending, values};
 pub use setting::{Setting, parse_file, read_file};
+pub(crate) use stored::StoredSettings;
+pub use template::template;
 pub use value::{parse_memory_limit, parse_rate, parse_url_count};
 
-use crate::cluster::ClusterOptions;
 use crate::crawl::Options;
 use crate::seeds::{Column, Source, authority};
 
@@ -26,8 +34,7 @@ use crate::seeds::{Column, Source, authority};
 pub const FILE_NAME: &str = "crawl.toml";
 /// What [`Config::shown`] has in place of a secret.
 pub const HIDDEN: &str = "[secret]";
-/// A `crawl.toml` with every key in a comment.
-pub const TEMPLATE: &str = include_str!("template.toml");
+
 /// Why `-` is refused as a directory.
 pub(crate) const NOT_A_DIRECTORY: &str =
     "a directory is needed here, not a standard stream; for one named -, write ./-";
@@ -70,14 +77,14 @@ impl Config {
         let mut in_force: Vec<&Setting> = Vec::new();
         for setting in settings {
             if setting.is_reset() {
-                keys::check_name(setting).map_err(|problem| setting.error(problem))?;
+                apply::check_name(setting).map_err(|problem| setting.error(problem))?;
                 in_force.retain(|earlier| !earlier.key.starts_with(&setting.key));
             } else {
                 in_force.push(setting);
             }
         }
         for setting in in_force {
-            keys::apply(&mut config, setting).map_err(|problem| setting.error(problem))?;
+            apply::apply(&mut config, setting).map_err(|problem| setting.error(problem))?;
             if !setting.value.is_table() {
                 let value = setting.public_value().unwrap_or_else(|| HIDDEN.to_owned());
                 config.shown.insert(setting.name(), value);

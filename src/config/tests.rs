@@ -14,12 +14,13 @@ fn from_flags(flags: &[&str]) -> Config {
 #[test]
 fn the_template_shows_every_key_and_the_true_defaults() {
     let uncomment = |keep: fn(&str) -> bool| {
-        let lines = TEMPLATE.lines().filter(|line| !line.starts_with("# ") && keep(line));
+        let template = template();
+        let lines = template.lines().filter(|line| !line.starts_with("# ") && keep(line));
         let text = lines.map(|line| line.trim_start_matches('#')).collect::<Vec<_>>().join("\n");
         from_file(&text.replace("DOCS_TOKEN", "CARGO_PKG_NAME")).unwrap()
     };
     let (all, manual) = (uncomment(|_| true), include_str!("../../docs/configuration.md"));
-    for (key, _) in keys::KEYS {
+    for key in keys::KEYS.iter().map(|key| &key.name) {
         assert!(all.shown.contains_key(*key), "the template lacks {key}");
         let row = format!("| `{}` |", key.rsplit('.').next().unwrap());
         assert!(manual.contains(&row), "the manual lacks {key}");

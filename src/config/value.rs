@@ -6,8 +6,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use bytesize::ByteSize;
-use clap::ValueEnum;
 use jiff::{Span, SpanRelativeTo};
+use serde::de::DeserializeOwned;
+use strum::VariantNames;
 use toml::Value;
 
 use super::Setting;
@@ -47,10 +48,10 @@ impl Setting {
         })
     }
 
-    pub(super) fn choice<T: ValueEnum>(&self) -> Checked<T> {
-        T::from_str(self.value.as_str().unwrap_or_default(), true).map_err(|_| {
-            let choices = T::value_variants().iter().filter_map(T::to_possible_value);
-            let names: Vec<_> = choices.map(|choice| format!("{:?}", choice.get_name())).collect();
+    pub(super) fn choice<T: DeserializeOwned + VariantNames>(&self) -> Checked<T> {
+        let name = self.value.as_str().unwrap_or_default().to_ascii_lowercase();
+        serde_json::from_value(name.into()).map_err(|_| {
+            let names: Vec<_> = T::VARIANTS.iter().map(|name| format!("{name:?}")).collect();
             let hint = self.value.as_str().and_then(|text| nearest(text, &names));
             let hint = hint.map(|name| format!("; did you mean {name}?")).unwrap_or_default();
             format!("expected one of {}{hint}", names.join(", "))

@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use rustix::io::fcntl_dupfd_cloexec;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-use super::{Error, MIN_MEMORY_LIMIT, Options};
+use super::options::Options;
 use crate::fetch::{Coding, Limits};
 
 const KIB: u64 = 1 << 10;
@@ -21,23 +21,16 @@ const LARGE_BODY: u64 = 1280 * KIB;
 /// The largest robots.txt while it is parsed. Extra requests leave this much of the heavy share.
 pub const ROBOTS_RULES: u64 = 4 * MIB + 64 * KIB;
 /// A host in the frontier, with its queue's blocks.
-const HOST: u64 = 1280;
-/// A ledger change, in the two generations that can wait at once.
-const PENDING_SLOT: u64 = 192;
+const HOST: u64 = 1536;
+/// A change to the state table, in the two generations that can wait at once.
+const PENDING_CHANGE: u64 = 192;
 /// The crawl's own files, the visited sets' runs, the runtimes and the resolver.
 const OWN_FILES: u64 = 96;
 /// Temporary files that one large body can have open.
 const SPOOL_FILES: u64 = 3;
 
-/// A cluster node's connection to its broker, and the links and commits on their way.
-const TRAFFIC: u64 = 24 * MIB;
-/// A partition's file buffers, least sets and least ledger changes.
-const PARTITION: u64 = 2 * MIB;
-/// What compressing a partition's records adds.
-const COMPRESSOR: u64 = 3 * MIB;
-/// A partition's own files and its visited set's runs.
-const PARTITION_FILES: u64 = 48;
-
+/// More open files than this make no crawl faster.
+const USEFUL_FILES: u64 = 10_240;
 /// The most that a spool keeps in memory.
 pub const SPOOL: usize = 256 << 10;
 
@@ -61,8 +54,8 @@ pub struct Budget {
     pub host_index_bytes: u64,
     pub robots_bytes: usize,
     pub seed_scope_bytes: u64,
-    /// StateTable changes that force a checkpoint.
-    pub pending_slots: usize,
+    /// Changes to the state table that force a checkpoint.
+    pub pending_changes: usize,
 }
 
 /// A limit, less the allocator's waste and the program itself, in two parts.
@@ -87,28 +80,6 @@ pub fn visited_memory(memory_limit: u64) -> u64 {
 }
 
 impl Budget {
-    pub fn new(options: &Options) -> Self {
-        Self::with(options, cores(), open_files())
-    }
-
-    /// The budget of a cluster node, less what `partitions` and their traffic take in any case.
-    pub fn for_node(options: &Options, partitions: u64) -> Result<Self, Error> {
-        let each = PARTITION + u64::from(options.output.compress) * COMPRESSOR;
-        let (reserved, files) = (TRAFFIC + partitions * each, open_files());
-        let memory_limit = options.memory_limit.saturating_sub(reserved);
-        let fault = if memory_limit < MIN_MEMORY_LIMIT {
-            let least = (MIN_MEMORY_LIMIT + reserved).div_ceil(MIB);
-            ("memory_limit", format!("must be at least {least} MiB"))
-        } else if files < (partitions + 4) * PARTITION_FILES {
-            ("ulimit -n", format!("must be at least {}", (partitions + 4) * PARTITION_FILES))
-        } else {
-            let options = Options { memory_limit, ..options.clone() };
-            return Ok(Self::with(&options, cores(), files - partitions * PARTITION_FILES));
-        };
-        let cause = "on a node that may hold this many (see cluster.node_partitions)";
-        Err(Error::setting(fault.0, format!("{} for {partitions} partitions, {cause}", fault.1)))
-    }
-
     /// The budget of one of `partitions` that share this one.
     pub fn share(&self, partitions: u64) -> Self {
         let part = |whole: usize| (whole / partitions as usize).max(1);
@@ -117,16 +88,19 @@ impl Budget {
             hosts: part(self.hosts),
             host_index_bytes: self.host_index_bytes / partitions,
             robots_bytes: part(self.robots_bytes),
-            pending_slots: part(self.pending_slots).max(2048),
+            pending_changes: part(self.pending_changes).max(2048),
             ..*self
         }
     }
 
-    fn with(options: &Options, cores: usize, files: u64) -> Self {
+    pub fn new(
+        options: &Options,
+        Resources { memory, cores, open_files: files }: Resources,
+    ) -> Self {
         let output = &options.output;
-        let extracts = output.extracts();
+        let extracts = output.extracts() || options.hooks.reads_responses();
         let (visited, requests, heavy) = if extracts { (12, 18, 36) } else { (28, 34, 4) };
-        let shares = Shares::new(options.memory_limit, heavy);
+        let shares = Shares::new(memory, heavy);
         let share = |share| shares.percent * share;
         let kept = u64::from(extracts) + 2 * u64::from(output.warc);
         let large_body = LARGE_BODY + kept * SPOOL as u64;
@@ -146,8 +120,7 @@ impl Budget {
             .clamp(1, workers);
         let idle_connections =
             files.saturating_sub(workers + extra_workers + large_bodies * SPOOL_FILES);
-        let threads =
-            (cores as u64).min(workers).min(options.memory_limit / (32 * MIB)).clamp(1, 32);
+        let threads = (cores as u64).min(workers).min(memory / (32 * MIB)).clamp(1, 32);
         let host_index_bytes = share(1).max(crate::visited::MIN_MEMORY);
         Self {
             threads: threads as usize,
@@ -167,24 +140,37 @@ impl Budget {
             host_index_bytes,
             robots_bytes: share(1) as usize,
             seed_scope_bytes: share(3).saturating_sub(host_index_bytes),
-            pending_slots: (share(3) / PENDING_SLOT).min(128 << 10) as usize,
+            pending_changes: (share(3) / PENDING_CHANGE).min(128 << 10) as usize,
         }
     }
 }
 
-fn cores() -> usize {
-    std::thread::available_parallelism().map_or(1, NonZeroUsize::get)
+/// What a crawl may use of the machine.
+#[derive(Clone, Copy, Debug)]
+pub struct Resources {
+    pub memory: u64,
+    pub cores: usize,
+    pub open_files: u64,
 }
 
-/// The descriptors that the process may have, after asking for as many as are of use.
-fn open_files() -> u64 {
-    const ENOUGH: u64 = 10_240;
+impl Resources {
+    /// All of `memory_limit`, and the cores and descriptors that the process may have.
+    pub fn of(options: &Options) -> Self {
+        let open_files = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX).min(1 << 20);
+        grow_descriptor_table(open_files.min(USEFUL_FILES));
+        let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
+        Self { memory: options.memory_limit, cores, open_files }
+    }
+}
+
+/// Raises the process's soft limit on open files as far as a crawl has use for, if the hard limit
+/// allows. A crawl keeps within the limit that it finds, with fewer connections if that is low.
+pub fn raise_open_file_limit() {
     let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
-    let (current, wanted) = (current.unwrap_or(u64::MAX), maximum.unwrap_or(ENOUGH).min(ENOUGH));
-    let raise = || setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), maximum }).is_ok();
-    let files = if current < wanted && raise() { wanted } else { current.min(1 << 20) };
-    grow_descriptor_table(files.min(ENOUGH));
-    files
+    let wanted = maximum.unwrap_or(USEFUL_FILES).min(USEFUL_FILES);
+    if current.is_some_and(|current| current < wanted) {
+        _ = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), maximum });
+    }
 }
 
 /// Linux doubles the table as it fills, and each time a process with threads stops for tens of
@@ -203,7 +189,14 @@ mod tests {
         for content in [Content::None, Content::Markdown] {
             let mut options = Options { memory_limit: 1024 * MIB, ..Options::new("") };
             (options.output.content, options.output.warc) = (content, true);
-            assert_eq!(Budget::with(&options, 8, 10_240).workers, options.fetch.workers);
+            assert_eq!(
+                Budget::new(
+                    &options,
+                    Resources { memory: options.memory_limit, cores: 8, open_files: 10_240 }
+                )
+                .workers,
+                options.fetch.workers
+            );
         }
     }
 
@@ -213,12 +206,15 @@ mod tests {
             for content in [Content::None, Content::Markdown] {
                 let mut options = Options { memory_limit: limit, ..Options::new("") };
                 (options.fetch.workers, options.output.content) = (100_000, content);
-                let b = Budget::with(&options, 64, files);
+                let b = Budget::new(
+                    &options,
+                    Resources { memory: limit, cores: 64, open_files: files },
+                );
                 let (threads, large) = (b.threads as u64, b.network.large_bodies as u64);
                 let fetching = b.workers as u64 * REQUEST + large * LARGE_BODY + b.heavy_bytes;
                 let per_thread = b.network.idle_bytes + b.link_cache_bytes as u64;
                 let sets = b.visited_bytes + b.host_index_bytes + b.seed_scope_bytes;
-                let tables = b.hosts as u64 * HOST + b.pending_slots as u64 * PENDING_SLOT;
+                let tables = b.hosts as u64 * HOST + b.pending_changes as u64 * PENDING_CHANGE;
                 let caches = (b.robots_bytes + b.network.cookie_bytes + b.deferred_bytes) as u64;
                 let all = FIXED + fetching + threads * per_thread + sets + tables + caches;
                 assert!(all <= limit - limit / 8, "{all} of {limit}");

@@ -1,24 +1,20 @@
-use std::collections::BTreeMap;
-
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use tokio::sync::Semaphore;
-use twox_hash::XxHash3_64;
-use url::Url;
 
-use super::budget::{Budget, SPOOL};
-use super::slots::RequestSlots;
-use super::{Error, Options};
+use super::budget::{Budget, Resources, SPOOL};
+use super::error::Error;
+use super::gate::RequestGate;
+use super::options::Options;
+use super::request_limit::RequestLimit;
 use crate::disk::PinnedPath;
-use crate::fetch::{Guard, Network, Resolver, system_resolver};
+use crate::fetch::{Network, Resolver, system_resolver};
 use crate::layout::CrawlDir;
-use crate::link::{Identity, Scope};
+use crate::link::{Fingerprinter, Scope};
 use crate::memory::{Trimmer, check_limit};
-use crate::parse::{Extractor, agent_token};
-use crate::store::Spool;
-use crate::visited::{Fingerprint, VisitedMap};
+use crate::parse::Extractor;
+use crate::spill::Spool;
 
 /// The checked settings of a run, and what its threads share.
 #[derive(Clone)]
@@ -26,127 +22,68 @@ pub struct CrawlContext {
     pub options: Options,
     /// Every write goes through this, never through `options.directory`.
     pub dir: CrawlDir,
+    pub scratch: Arc<PinnedPath>,
     pub budget: Budget,
     pub scope: Scope,
-    pub guard: Guard,
+    pub fingerprinter: Fingerprinter,
+    pub gate: Arc<RequestGate>,
     pub network: Arc<Network>,
     pub resolver: Resolver,
     pub extractor: Option<Arc<Extractor>>,
     /// A permit is a kibibyte of `budget.heavy_bytes`.
     pub heavy: Arc<Semaphore>,
-    pub slots: Arc<RequestSlots>,
+    pub request_limit: Arc<RequestLimit>,
     /// Each thread takes a copy.
     pub trimmer: Trimmer,
-    /// The headers of each `[hosts]` table that has any.
-    pub host_headers: BTreeMap<String, HeaderMap>,
-    pub hash_seed: u64,
-    /// Times in the frontier count from here.
+    /// See [`Self::now`].
     pub started: Instant,
-    identity: Identity,
-    scratch: Arc<PinnedPath>,
 }
 
 impl CrawlContext {
-    pub fn new(options: Options) -> Result<Self, Error> {
-        let budget = Budget::new(&options);
-        Self::within(options, budget)
-    }
-
-    pub fn within(options: Options, budget: Budget) -> Result<Self, Error> {
+    /// Checks the settings and touches no file of the crawl. [`Self::for_crawl`] completes it.
+    pub fn new(options: Options, resources: Resources) -> Result<Self, Error> {
         check_ranges(&options)?;
+        let budget = Budget::new(&options, resources);
         let network =
             Network::new(&options.fetch, options.politeness.max_bandwidth, budget.network);
-        let network = network.map_err(|(key, cause)| Error::setting(key, cause))?;
-        let host_headers = host_headers(&options)?;
-        for (host, headers) in &host_headers {
-            if let Ok(url) = Url::parse(&format!("http://{host}")) {
-                network.credentials.add(&url, headers.keys().cloned());
-            }
-        }
+        let network = Arc::new(network.map_err(|(key, cause)| Error::setting(key, cause))?);
         let output = &options.output;
         let extractor = output
             .extracts()
             .then(|| Extractor::new(output.content, &output.extract).map(Arc::new));
         let heavy = Arc::new(Semaphore::new((budget.heavy_bytes >> 10) as usize));
+        let dir = CrawlDir::named(&options.directory);
         Ok(Self {
+            scratch: dir.scratch().into(),
+            dir,
             budget,
             scope: Scope::new(options.scope.clone(), options.assets(), options.politeness.nofollow),
-            guard: Guard::new(&options.fetch.allow_networks),
-            network: Arc::new(network),
+            fingerprinter: Fingerprinter::new(&options.scope.ignore_params, 0),
+            gate: Arc::new(RequestGate::new(&options, Arc::clone(&network))?),
+            network,
             resolver: system_resolver(),
             extractor: extractor.transpose().map_err(|error| Error::setting("extract", error))?,
-            slots: Arc::new(RequestSlots::new(&budget, &heavy)),
+            request_limit: Arc::new(RequestLimit::new(&budget, &heavy)),
             heavy,
             trimmer: Trimmer::new(options.memory_limit),
-            host_headers,
-            hash_seed: 0,
             started: Instant::now(),
-            identity: Identity::new(&options.scope.ignore_params),
-            scratch: CrawlDir::named(&options.directory).scratch().into(),
-            dir: CrawlDir::named(&options.directory),
             options,
         })
     }
 
-    /// The same context, network and clock for the files in `dir`.
-    pub fn moved_to(&self, dir: &CrawlDir) -> Self {
-        Self { dir: dir.clone(), scratch: dir.scratch().into(), ..self.clone() }
+    /// The same settings, network and clock for the crawl in `dir`, which has this hash seed.
+    pub fn for_crawl(&self, dir: &CrawlDir, hash_seed: u64) -> Self {
+        let fingerprinter = Fingerprinter::new(&self.options.scope.ignore_params, hash_seed);
+        Self { dir: dir.clone(), scratch: dir.scratch().into(), fingerprinter, ..self.clone() }
     }
 
-    /// The fingerprint of a URL's identity. `buffer` only saves an allocation.
-    pub fn fingerprint(&self, url: &Url, buffer: &mut Vec<u8>) -> Fingerprint {
-        self.identity.write(url, buffer);
-        Fingerprint::of(self.hash_seed, buffer)
-    }
-
-    /// Refuses to resume without the proxy that the environment gave the run before.
-    pub fn check_proxies(&self, earlier: [bool; 2]) -> Result<(), Error> {
-        match self.network.proxies.check_resume(earlier) {
-            Err((key, cause)) if self.options.fetch.proxy_from_env => {
-                Err(Error::setting(key, cause))
-            }
-            _ => Ok(()),
-        }
-    }
-
-    pub fn agent(&self) -> &str {
-        agent_token(&self.options.fetch.user_agent)
-    }
-
-    pub fn scratch(&self) -> &PinnedPath {
-        &self.scratch
+    /// The time since the run began, in which the scheduler counts.
+    pub fn now(&self) -> Duration {
+        self.started.elapsed()
     }
 
     pub fn spool(&self) -> Spool {
         Spool::new(Arc::clone(&self.scratch), SPOOL)
-    }
-
-    /// A map for this run alone, which starts small and grows up to `memory`.
-    pub fn scratch_map(&self, memory: u64) -> VisitedMap {
-        VisitedMap::growing(&self.scratch, memory)
-    }
-
-    /// A hash of every setting that decides whether a URL is skipped.
-    pub fn verdict_settings(&self) -> u64 {
-        let Options { scope, politeness, fetch, .. } = &self.options;
-        let patterns = [&scope.include, &scope.exclude]
-            .map(|list| list.iter().map(regex::Regex::as_str).collect::<Vec<_>>());
-        let routes = self.network.proxies.env_routes();
-        let routes = routes.map_or(fetch.proxy.is_some().into(), serde_json::Value::String);
-        let settings = serde_json::json!([
-            [scope.check_external, self.options.assets(), politeness.robots, politeness.nofollow],
-            [scope.max_url_length, scope.max_path_depth, scope.max_repeated_segments],
-            (
-                scope.stay_in,
-                patterns,
-                scope.max_depth,
-                scope.max_pages_per_host,
-                scope.max_redirects
-            ),
-            fetch.allow_networks.iter().map(ToString::to_string).collect::<Vec<_>>(),
-            (self.agent(), routes),
-        ]);
-        XxHash3_64::oneshot(settings.to_string().as_bytes())
     }
 }
 
@@ -169,19 +106,4 @@ fn check_ranges(options: &Options) -> Result<(), Error> {
     ];
     let fault = faults.into_iter().find(|&(is_wrong, ..)| is_wrong);
     fault.map_or(Ok(()), |(_, key, cause)| Err(Error::setting(key, cause)))
-}
-
-fn host_headers(options: &Options) -> Result<BTreeMap<String, HeaderMap>, Error> {
-    let mut tables = BTreeMap::<String, HeaderMap>::new();
-    for (host, settings) in &options.hosts {
-        for (name, secret) in &settings.headers {
-            let key = || format!("hosts.\"{host}\".headers.{name}");
-            let name = HeaderName::try_from(name).map_err(|error| Error::setting(key(), error))?;
-            let value = HeaderValue::try_from(secret.expose());
-            let mut value = value.map_err(|error| Error::setting(key(), error))?;
-            value.set_sensitive(true);
-            tables.entry(host.clone()).or_default().insert(name, value);
-        }
-    }
-    Ok(tables)
 }

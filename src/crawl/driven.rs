@@ -1,75 +1,48 @@
-use std::sync::mpsc::Sender;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use super::job::{Event, Outcome};
-use super::partition::{Partition, Step};
-use super::{Error, Progress};
-use crate::frontier::HostId;
+use super::error::Error;
+use super::job::{Job, Outcome};
+use super::stats::Progress;
+use crate::frontier::{HostId, Limiter};
 
-/// What the [`super::engine::Engine`] drives: a whole crawl's one [`Partition`], or all those that
-/// a cluster node holds. Each method is the partition's of the same name.
-pub trait Driven {
-    fn progress(&self) -> Progress;
-    fn refill(&mut self) -> Result<bool, Error>;
-    fn step(&mut self, now: Duration) -> Result<Step, Error>;
-    fn arrived(&mut self, host: HostId, at: Instant);
-    fn handle_outcome(&mut self, outcome: Outcome, now: Duration) -> Result<(), Error>;
-    fn checkpoint_if_due(&mut self) -> Result<Option<Duration>, Error>;
-    fn outage_lasted(&self, now: Duration) -> Duration;
-
-    // Only a whole crawl can tell that its work is over, or has stored state to check.
-    fn is_drained(&self) -> bool {
-        false
-    }
-    fn is_finished(&self) -> bool {
-        false
-    }
-    fn begin_next_round(&mut self) -> bool {
-        true
-    }
-    fn verify_in_background(&mut self, _events: Sender<Event>) -> Result<(), Error> {
-        Ok(())
-    }
-    fn await_verification(&mut self) -> Result<(), Error> {
-        Ok(())
-    }
+/// What came of asking for work.
+#[expect(clippy::large_enum_variant, reason = "it is only returned")]
+pub enum Step {
+    Start(Job),
+    /// Something was settled without a request; ask again.
+    Advanced,
+    /// No host may be asked now. If one waits only for time: until when, and why.
+    Wait(Option<(Duration, Limiter)>),
 }
 
-impl Driven for Partition {
-    fn progress(&self) -> Progress {
-        self.progress()
-    }
-    fn refill(&mut self) -> Result<bool, Error> {
-        self.refill()
-    }
-    fn step(&mut self, now: Duration) -> Result<Step, Error> {
-        self.step(now)
-    }
-    fn arrived(&mut self, host: HostId, at: Instant) {
-        self.arrived(host, at);
-    }
-    fn handle_outcome(&mut self, outcome: Outcome, now: Duration) -> Result<(), Error> {
-        self.handle_outcome(outcome, now)
-    }
-    fn checkpoint_if_due(&mut self) -> Result<Option<Duration>, Error> {
-        self.checkpoint_if_due()
-    }
-    fn outage_lasted(&self, now: Duration) -> Duration {
-        self.outage_lasted(now)
-    }
-    fn is_drained(&self) -> bool {
-        self.is_drained()
-    }
-    fn is_finished(&self) -> bool {
-        self.is_finished()
-    }
-    fn begin_next_round(&mut self) -> bool {
-        self.begin_next_round()
-    }
-    fn verify_in_background(&mut self, events: Sender<Event>) -> Result<(), Error> {
-        self.verify_in_background(events)
-    }
-    fn await_verification(&mut self) -> Result<(), Error> {
-        self.await_verification()
-    }
+/// What the engine drives: one partition, or several that take turns.
+pub trait Driven {
+    fn progress(&self) -> Progress;
+
+    /// Schedules some more of the queued URLs. Returns whether it could go on at once.
+    fn refill(&mut self) -> Result<bool, Error>;
+
+    /// Does the next thing that may be done now. It writes at most one record.
+    fn step(&mut self, now: Duration) -> Result<Step, Error>;
+
+    /// Starts a host's delay: by `at`, its server had the latest request.
+    fn record_arrival(&mut self, epoch: u32, host: HostId, at: Duration);
+
+    fn handle_outcome(&mut self, outcome: Outcome, now: Duration) -> Result<(), Error>;
+
+    /// Begins a checkpoint if it is time, or if too many changes wait in memory. Returns when to
+    /// ask again.
+    fn checkpoint_if_due(&mut self) -> Result<Option<Duration>, Error>;
+
+    /// For how long the network has been gone.
+    fn outage_lasted(&self, now: Duration) -> Duration;
+
+    /// Whether this round has nothing left to do.
+    fn is_drained(&self) -> bool;
+
+    /// Once the round is drained, begins another. Returns false if there is none.
+    fn begin_next_round(&mut self) -> bool;
+
+    /// Whether no URL is queued, or can come to be.
+    fn is_finished(&self) -> bool;
 }

@@ -1,17 +1,19 @@
 use std::num::NonZeroU32;
 use std::sync::Arc;
-use std::sync::mpsc::{Receiver, channel};
+use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::Duration;
 
 use governor::clock::Clock;
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 
 use super::context::CrawlContext;
-use super::driven::Driven;
-use super::job::{Event, Job};
-use super::partition::Step;
+use super::driven::{Driven, Step};
+use super::error::Error;
+use super::handle::Handle;
+use super::job::Event;
+use super::stats::{Progress, Status};
 use super::worker::Workers;
-use super::{Error, Handle, Limiter, Progress, Status};
+use crate::frontier::Limiter;
 
 /// How long requests in flight may go on after a stop.
 const GRACE: Duration = Duration::from_millis(700);
@@ -26,6 +28,7 @@ pub struct Engine {
     handle: Handle,
     workers: Workers,
     events: Receiver<Event>,
+    sender: Sender<Event>,
     in_flight: usize,
     rate: Option<DefaultDirectRateLimiter>,
     /// The next request has its permit from `rate`.
@@ -34,14 +37,10 @@ pub struct Engine {
 }
 
 impl Engine {
-    pub fn new(
-        context: &Arc<CrawlContext>,
-        handle: Handle,
-        partition: &mut impl Driven,
-    ) -> Result<Self, Error> {
+    pub fn new(context: &Arc<CrawlContext>, handle: Handle) -> Result<Self, Error> {
         let (sender, events) = channel();
         handle.wake_through(sender.clone());
-        partition.verify_in_background(sender.clone())?;
+
         // A burst of a hundredth of a second keeps high rates within reach of the timer.
         let rate = context.options.politeness.max_rate.and_then(|rate| {
             let burst = NonZeroU32::new((rate / 100.0) as u32).unwrap_or(NonZeroU32::MIN);
@@ -53,6 +52,7 @@ impl Engine {
             handle,
             workers: Workers::start(context, &sender)?,
             events,
+            sender,
             in_flight: 0,
             rate,
             has_permit: false,
@@ -60,8 +60,21 @@ impl Engine {
         })
     }
 
+    /// Reaches the loop from another thread.
+    pub fn sender(&self) -> Sender<Event> {
+        self.sender.clone()
+    }
+
+    /// Abandons the jobs in flight. Fails if a fault was reported after the loop had ended.
+    pub fn finish(self) -> Result<(), Error> {
+        drop(self.workers);
+        self.events
+            .try_iter()
+            .try_for_each(|event| if let Event::Fatal(error) = event { Err(error) } else { Ok(()) })
+    }
+
     fn now(&self) -> Duration {
-        self.context.started.elapsed()
+        self.context.now()
     }
 
     pub fn run(&mut self, partition: &mut impl Driven) -> Result<Status, Error> {
@@ -87,12 +100,10 @@ impl Engine {
         while self.in_flight > 0 && self.now() < deadline {
             self.take_events(partition, Some(deadline))?;
         }
-        // Links that are still in doubt may be all that is left to fetch.
+        // Deferred links may be all that is left to fetch.
         partition.refill()?;
         self.publish(partition, deadline);
-        if status != Status::Interrupted {
-            partition.await_verification()?;
-        }
+
         Ok(if partition.is_finished() { Status::Finished } else { status })
     }
 
@@ -127,7 +138,7 @@ impl Engine {
         for _ in 0..TURN {
             // Any job in flight may end in a record, so `max_pages` is never passed.
             let is_at_limit = self.in_flight as u64 >= self.pages_left(partition);
-            if is_at_limit || !self.context.slots.admit(self.in_flight) {
+            if is_at_limit || !self.context.request_limit.admit(self.in_flight) {
                 return Ok(None);
             }
             if let Some(rate) = self.rate.as_ref().filter(|_| !self.has_permit) {
@@ -139,7 +150,7 @@ impl Engine {
             }
             match partition.step(now)? {
                 Step::Start(job) => {
-                    self.has_permit &= matches!(job, Job::Resolve { .. });
+                    self.has_permit &= job.request().is_none();
                     self.in_flight += 1;
                     self.workers.send(job);
                 }
@@ -173,9 +184,9 @@ impl Engine {
                     }
                     partition.checkpoint_if_due()?;
                 }
-                Event::Arrived(host, at) => partition.arrived(host, at),
+                Event::Arrived { epoch, host, at } => partition.record_arrival(epoch, host, at),
                 Event::Fatal(error) => return Err(error),
-                Event::Unsound => partition.await_verification()?,
+
                 Event::Wake => {}
             }
             left -= 1;

@@ -1,6 +1,7 @@
 use std::io;
 use std::path::PathBuf;
 
+use crate::hooks::HookError;
 use crate::{store, visited};
 
 /// Why a crawl could not do its job. What it had saved is still there.
@@ -11,16 +12,16 @@ pub enum Error {
     BadSetting { key: String, cause: String },
     #[error(
         "{key} cannot change from {stored} to {given} in the crawl stored in {}. \
-         Change it back, or start anew with --again",
+         Change it back, or start the crawl anew",
         dir.display()
     )]
     FixedSetting { dir: PathBuf, key: String, stored: String, given: String },
-    #[error("{} is not empty and holds no crawl; choose another directory with -o", dir.display())]
+    #[error("{} is not empty and holds no crawl; choose another directory", dir.display())]
     ForeignDirectory { dir: PathBuf },
     #[error("{} holds no crawl", dir.display())]
     NoCrawl { dir: PathBuf },
     #[error(
-        "{} holds a crawl of other seeds. Choose a directory with -o, or move that crawl aside with --again",
+        "{} holds a crawl of other seeds. Choose another directory, or move that crawl aside",
         dir.display()
     )]
     OtherSeeds { dir: PathBuf },
@@ -32,6 +33,8 @@ pub enum Error {
     Store(#[from] store::Error),
     #[error("{0}{advice}", advice = if self.is_disk_full() { ROOM } else { "" })]
     Visited(#[from] visited::Error),
+    #[error("a hook stopped the crawl: {0}")]
+    Hook(#[source] HookError),
     #[error("cannot start a thread: {0}")]
     Thread(io::Error),
     #[error("a worker crashed, which is a bug in bloomcrawl; the crawl can be resumed")]

@@ -3,7 +3,7 @@ use std::sync::mpsc::Sender;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::job::Event;
-use super::{Progress, Stats};
+use super::stats::{Progress, Stats};
 
 /// Watches or stops a crawl from any thread.
 #[derive(Clone)]
@@ -24,7 +24,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Handle {
-    pub(super) fn new(stats: Stats) -> Self {
+    pub(crate) fn new(stats: Stats) -> Self {
         let progress = Mutex::new(Progress { urls: stats.urls, ..Progress::default() });
         let (stopping, waker) = Default::default();
         Self { shared: Arc::new(Shared { stopping, progress, stats: Mutex::new(stats), waker }) }
@@ -60,7 +60,7 @@ impl Handle {
         *lock(&self.shared.waker) = Some(waker);
     }
 
-    pub(super) fn set_progress(&self, progress: Progress) {
+    pub(crate) fn set_progress(&self, progress: Progress) {
         *lock(&self.shared.progress) = progress;
     }
 

@@ -1,135 +1,105 @@
 //! The messages between the thread that owns the state and the workers.
 
-use std::io;
 use std::net::IpAddr;
-use std::time::{Duration, Instant};
+use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::sync::OwnedSemaphorePermit;
 
-use super::Error;
-use super::node::LeaseDeadline;
-use crate::fetch::{Failure, Request};
-use crate::frontier::{ConnectionSlot, HostId};
+use super::deadline::Deadline;
+use super::error::Error;
+use crate::fetch::Failure;
+use crate::frontier::{HostId, RequestResult, RobotsAnswer, RobotsJob, ScheduledRequest, Task};
 use crate::link::Role;
-use crate::output::Page;
-use crate::parse::Robots;
-use crate::store::{Spool, UrlStatus};
-use crate::visited::Fingerprint;
+use crate::process::{PageResult, PageSpec};
+use crate::urldb::UrlStatus;
 
-/// A URL's progress between its first request and its record.
-#[derive(Debug, Default)]
-pub struct Task {
-    pub number: u64,
-    pub failures: u32,
-    /// It counts toward `max_pages_per_host` already.
-    pub is_counted: bool,
-    /// Where the store has the URL that redirects back into their own chain have got to, and in how
-    /// many hops.
-    pub inline_redirect: Option<(u64, u32)>,
-    /// Its retries ran out. It fails with this once its host is known to be up.
-    pub pending_failure: Option<Box<Failure>>,
-}
-
-/// A request for robots.txt, which redirects may have led to another host.
-#[derive(Debug)]
-pub struct RobotsJob {
-    /// The host whose context these are.
-    pub owner: HostId,
-    /// The owner's scheme and authority.
-    pub origin: String,
-    /// Where the store has the URL that the latest redirect led to.
-    pub moved_to: Option<u64>,
-    pub redirects: u32,
-    pub failures: u32,
-}
-
-/// A URL to fetch.
+/// A URL that is being fetched, as it stood when it was read.
 #[derive(Debug)]
 pub struct PageJob {
     pub task: Task,
-    pub slot: UrlStatus,
-    /// The partition's count of revisions when `slot` was read.
-    pub revisions: u64,
+    pub url: QueuedUrl,
+    /// Of the request, which may be for a redirect's target.
+    pub https: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct QueuedUrl {
+    pub status: UrlStatus,
     /// See [`Role::for_body`].
     pub role: Role,
-    /// The record so far.
-    pub page: Page,
-    /// A 429, a 5xx or part of a body is the answer, since no retry is left.
-    pub is_last_attempt: bool,
-}
-
-/// A request, and what the schedule needs to record_response of it.
-#[derive(Debug)]
-pub struct ScheduledRequest {
-    pub host: HostId,
-    pub request: Request,
-    /// Send [`Event::Arrived`], since the host's next request need not wait for this one's end.
-    pub report_arrival: bool,
-    /// In a cluster, the request ends when this lapses.
-    pub fence: Option<LeaseDeadline>,
+    pub depth: u32,
+    /// See [`UrlDb::revisions`](crate::urldb::UrlDb::revisions).
+    pub revisions: u64,
 }
 
 #[derive(Debug)]
-pub enum Job {
-    Resolve { host: HostId, name: String },
+pub enum Work {
+    Lookup(HostId, String),
     Robots(ScheduledRequest, RobotsJob),
-    Page(ScheduledRequest, Box<PageJob>),
-}
-
-/// The end of a [`ScheduledRequest`].
-#[derive(Debug)]
-pub struct RequestResult {
-    pub host: HostId,
-    pub slot: ConnectionSlot,
-    /// By when the server had seen the request, unless [`Event::Arrived`] said so.
-    pub arrived: Option<Instant>,
-    pub status: Option<u16>,
-    /// The address that answered.
-    pub peer: Option<IpAddr>,
-    /// The pause that a 429 or 5xx asked for.
-    pub retry_after: Option<Duration>,
+    Page(ScheduledRequest, PageJob, PageSpec),
 }
 
 #[derive(Debug)]
-pub enum RobotsAnswer {
-    /// With the memory that pays for them until they are stored.
-    Rules(Robots, Option<OwnedSemaphorePermit>),
-    Moved(String),
+pub struct Job {
+    pub work: Work,
+    /// Comes back with what is heard of the job. It tells apart the partitions of one loop.
+    pub epoch: u32,
+    /// The request fails when this passes.
+    pub deadline: Option<Arc<dyn Deadline>>,
 }
 
-/// What a response gave, beside its record.
-#[derive(Debug, Default)]
-pub struct PageResult {
-    /// See [`super::worker::links`].
-    pub links: Option<Spool>,
-    /// Links left out because this thread has handed them in before.
-    pub repeats: u64,
-    /// The fingerprint of the record's `redirect_to`.
-    pub redirect: Option<Fingerprint>,
-    /// The body is a page and no sitemap, so no better role would get more from it.
-    pub is_plain_page: bool,
-    /// Why the body stops short. No retry is left, unless the fault was the network's.
-    pub failure: Option<Failure>,
-    /// Finished WARC records.
-    pub capture: Option<Spool>,
-    /// Pays for all this, and for the record's content, until they are written.
-    pub memory: Vec<OwnedSemaphorePermit>,
+impl From<Work> for Job {
+    fn from(work: Work) -> Self {
+        Self { work, epoch: 0, deadline: None }
+    }
+}
+
+impl Job {
+    pub fn request(&self) -> Option<&ScheduledRequest> {
+        match &self.work {
+            Work::Lookup(..) => None,
+            Work::Robots(request, _) | Work::Page(request, ..) => Some(request),
+        }
+    }
 }
 
 #[derive(Debug)]
-pub enum Outcome {
-    Resolved(HostId, io::Result<Vec<IpAddr>>),
-    Robots(RequestResult, RobotsJob, Result<RobotsAnswer, Failure>),
-    Page(RequestResult, Box<PageJob>, Result<PageResult, Failure>),
+#[expect(clippy::large_enum_variant, reason = "most results are pages")]
+pub enum WorkResult {
+    /// With at least one address.
+    Lookup(HostId, Result<Vec<IpAddr>, Failure>),
+    /// With the memory that pays for the rules.
+    Robots(RequestResult, RobotsJob, Result<(RobotsAnswer, Option<OwnedSemaphorePermit>), Failure>),
+    Page(RequestResult, PageJob, Result<PageResult, Failure>),
+}
+
+/// The end of a [`Job`].
+#[derive(Debug)]
+pub struct Outcome {
+    pub result: WorkResult,
+    pub epoch: u32,
+}
+
+impl Outcome {
+    pub fn request(&self) -> Option<&RequestResult> {
+        match &self.result {
+            WorkResult::Lookup(..) => None,
+            WorkResult::Robots(request, ..) | WorkResult::Page(request, ..) => Some(request),
+        }
+    }
 }
 
 #[derive(Debug)]
 pub enum Event {
     /// Each job ends in exactly one outcome.
     Done(Vec<Outcome>),
-    Arrived(HostId, Instant),
+    /// By this time a server had its request.
+    Arrived {
+        epoch: u32,
+        host: HostId,
+        at: Duration,
+    },
     Fatal(Error),
-    /// The check of the stored crawl has failed.
-    Unsound,
     Wake,
 }

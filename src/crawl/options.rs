@@ -6,6 +6,7 @@ use url::Url;
 
 use crate::fetch::{FetchOptions, Secret};
 use crate::frontier::PolitenessOptions;
+use crate::hooks::Hooks;
 use crate::link::ScopeOptions;
 pub use crate::memory::MIN_MEMORY_LIMIT;
 use crate::output::OutputOptions;
@@ -54,6 +55,8 @@ pub struct Options {
     pub output: OutputOptions,
     /// Keyed by `host` or `host:port`, as a parsed URL spells them.
     pub hosts: BTreeMap<String, HostOptions>,
+    /// The program's own code.
+    pub hooks: Hooks,
     /// Queue the stored crawl's failed URLs again.
     pub retry_failed: bool,
     /// Queue again the stored crawl's URLs that got one of these HTTP statuses.
@@ -74,6 +77,7 @@ impl Options {
             visited: VisitedOptions::default(),
             output: OutputOptions::default(),
             hosts: BTreeMap::new(),
+            hooks: Hooks::default(),
             retry_failed: false,
             retry_statuses: Vec::new(),
             require_shared_seed: false,

@@ -2,7 +2,8 @@ use std::io;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
 use std::time::Duration;
 
-use super::{Error, Seed, Seeds};
+use super::error::Error;
+use super::options::{Seed, Seeds};
 
 const BATCH: usize = 512;
 const BATCH_BYTES: usize = 64 << 10;

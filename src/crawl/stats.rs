@@ -4,11 +4,13 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::frontier::{DownHost, Limiter};
 use crate::visited::VisitedStats;
 
 /// Where a crawl stands.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Status {
     #[default]
     Running,
@@ -43,14 +45,6 @@ impl std::ops::Add for UrlCounts {
             skipped: self.skipped + other.skipped,
         }
     }
-}
-
-/// A host that the crawl gave up on for now.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct DownHost {
-    pub host: String,
-    /// May quote the server.
-    pub message: String,
 }
 
 /// A seed that redirected out of the scope.
@@ -88,24 +82,6 @@ pub struct Stats {
     /// The first few seeds that redirected out of the scope.
     pub seed_redirects: Vec<SeedRedirect>,
     pub visited: VisitedStats,
-}
-
-/// What keeps a running crawl from going faster.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Limiter {
-    /// Servers, the network or this machine.
-    #[default]
-    Nothing,
-    LoadingSeeds,
-    /// The configured delay between requests to a host.
-    Delay(Duration),
-    /// A `Crawl-delay` in robots.txt.
-    CrawlDelay(Duration),
-    /// A host failed or asked for a pause.
-    BackOff,
-    MaxRate,
-    /// The network is gone and the crawl waits for it.
-    Outage,
 }
 
 /// A running crawl at one moment.

@@ -4,13 +4,17 @@ use std::thread;
 
 use tokio::sync::{mpsc, oneshot};
 
-use super::{Crawl, Error, Handle, Seeds, Summary};
+use super::error::Error;
+use super::handle::Handle;
+use super::options::Seeds;
+use super::run::Crawl;
+use super::stats::Summary;
 use crate::output::Page;
 
 /// Pages that may wait for the reader.
 const CAPACITY: usize = 64;
 
-/// A running crawl's records, in the order of `pages.jsonl`.
+/// A running crawl's committed records, in the order of `pages.jsonl`.
 ///
 /// None is dropped: when the reader falls behind, the crawl waits. It is both an async
 /// [`Stream`](futures_core::Stream) and a blocking [`Iterator`] (through [`Self::blocking`]).
@@ -22,10 +26,11 @@ pub struct PageStream {
 }
 
 impl Crawl {
-    /// Runs the crawl on a thread of its own and hands over each record as it is written.
+    /// Runs the crawl on a thread of its own and hands over each record once it is committed, after
+    /// any sink of [`Self::on_page`] has had it.
     pub fn stream(mut self, seeds: Seeds) -> Result<PageStream, Error> {
         // Content can be megabytes a page, and the memory limit covers only the one being written.
-        let capacity = if self.extracts() { 1 } else { CAPACITY };
+        let capacity = if self.has_large_records() { 1 } else { CAPACITY };
         let (sender, pages) = mpsc::channel(capacity);
         let (report, summary) = oneshot::channel();
         let handle = self.handle();

@@ -12,6 +12,9 @@ use super::cookies::{cookie_name, site};
 const SECRET_WORDS: [&str; 10] =
     ["cookie", "auth", "token", "session", "csrf", "xsrf", "jwt", "secret", "api-key", "apikey"];
 
+/// Stands for every site.
+const EVERYWHERE: &str = "";
+
 /// The sites that the crawl has credentials for, each with the names of its configured headers.
 /// A site is a registrable domain, since that is how far a cookie reaches.
 #[derive(Debug, Default)]
@@ -23,6 +26,17 @@ impl Credentials {
         sites.entry(site(url).to_owned()).or_default().extend(headers);
     }
 
+    /// Notes headers that any site may have been sent.
+    pub fn add_everywhere<'a>(&self, headers: impl IntoIterator<Item = &'a HeaderName>) {
+        let mut sites = self.0.write().unwrap_or_else(PoisonError::into_inner);
+        let known = sites.entry(EVERYWHERE.to_owned()).or_default();
+        for name in headers {
+            if !known.contains(name) {
+                known.push(name.clone());
+            }
+        }
+    }
+
     /// The headers of a response from `url`, as they may be stored.
     pub fn redact(&self, url: &Url, headers: &HeaderMap) -> HeaderMap {
         let mut headers = headers.clone();
@@ -30,8 +44,10 @@ impl Credentials {
         if sites.is_empty() {
             return headers;
         }
-        let Some(configured) = sites.get(site(url)) else { return headers };
-        for (name, value) in headers.iter_mut().filter(|(name, _)| is_secret(name, configured)) {
+        let lists = [site(url), EVERYWHERE].map(|site| sites.get(site));
+        let is_secret =
+            |name: &HeaderName| lists.iter().flatten().any(|list| is_secret(name, list));
+        for (name, value) in headers.iter_mut().filter(|(name, _)| is_secret(name)) {
             let cookie = cookie_name(value.as_bytes()).filter(|_| name == "set-cookie");
             let blank =
                 cookie.and_then(|name| HeaderValue::from_bytes(&[name, b"="].concat()).ok());

@@ -24,7 +24,7 @@ pub enum ErrorCode {
     BadResponse,
     /// The connection closed in the middle of the body.
     IncompleteBody,
-    /// The body's compression is damaged or unknown.
+    /// The body is not what its `Content-Encoding` says. A name that is no compression counts as none.
     BadEncoding,
     /// A 408, 429 or 5xx status, after the retries.
     HttpStatus,
@@ -69,7 +69,10 @@ pub struct Failure {
     pub is_final: bool,
     /// Nothing came back from the address, not even a refusal.
     pub is_silent: bool,
-    /// A connection kept from an earlier request turned out to be closed, which any server may do.
+    /// This machine has no route to the last server that answered.
+    pub is_route_lost: bool,
+    /// The attempt says nothing of the server, as when a connection kept from an earlier request
+    /// turns out to be closed.
     pub is_stale: bool,
     /// The head was too large for the request's limit, and may fit this one.
     pub needs_header_limit: Option<HeaderLimit>,
@@ -85,9 +88,16 @@ impl Failure {
             status: None,
             is_final,
             is_silent: false,
+            is_route_lost: false,
             is_stale: false,
             needs_header_limit: None,
         }
+    }
+
+    /// The failure that a status which is retried is.
+    pub fn of_status(status: u16) -> Self {
+        let message = format!("the server answered {status}");
+        Self { status: Some(status), ..Self::new(ErrorCode::HttpStatus, message) }
     }
 
     /// Classifies an error from before the response's head. The message is the innermost cause,

@@ -85,7 +85,7 @@ impl Proxies {
         let [http, https] = VARIABLES.map(|names| {
             let Some((name, value)) = first_set(names) else { return Ok(None) };
             let url = if value.contains("://") { value } else { format!("http://{value}") };
-            let advice = "correct it, or ignore it with --set fetch.proxy_from_env=false";
+            let advice = "correct it, or ignore it with the setting fetch.proxy_from_env=false";
             Proxy::new(&url, name).map(Some).ok_or_else(|| (name, format!("{UNUSABLE}; {advice}")))
         });
         let by_scheme = [http?, https?];
@@ -116,7 +116,7 @@ impl Proxies {
             Some(scheme) => Err((
                 VARIABLES[scheme][0],
                 "this crawl ran through a proxy from the environment, which now gives none; set \
-                 it again, or connect directly with --set fetch.proxy_from_env=false"
+                 it again, or connect directly with the setting fetch.proxy_from_env=false"
                     .into(),
             )),
         }

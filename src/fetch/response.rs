@@ -12,12 +12,12 @@ use url::Url;
 
 use super::connection::Connection;
 use super::failure::{is_abrupt_close, root_cause};
-use super::{Client, ErrorCode, Failure, NextUse, Request, SMALL_BODY};
+use super::{ErrorCode, Failure, Fetcher, NextUse, Request, SMALL_BODY};
 use crate::frontier::ConnectionSlot;
 
 /// A response whose body is still to be read. Dropping it early closes the connection.
 pub struct Response<'a> {
-    client: &'a Client,
+    fetcher: &'a Fetcher,
     inner: reqwest::Response,
     /// `None` once it is back in the pool.
     connection: Option<Connection>,
@@ -33,7 +33,7 @@ pub struct Response<'a> {
 
 impl<'a> Response<'a> {
     pub(super) fn new(
-        client: &'a Client,
+        fetcher: &'a Fetcher,
         inner: reqwest::Response,
         connection: Connection,
         &Request { slot, next_use, .. }: &Request,
@@ -43,7 +43,7 @@ impl<'a> Response<'a> {
         let is_proxied = connection.is_proxied;
         let (connection, declared_length) = (Some(connection), inner.content_length());
         Self {
-            client,
+            fetcher,
             inner,
             connection,
             is_proxied,
@@ -100,7 +100,7 @@ impl<'a> Response<'a> {
     /// Waits until there is memory for a body past [`SMALL_BODY`]. It is held until the drop.
     pub async fn reserve_large(&mut self) {
         if self.large.is_none() {
-            self.large = Arc::clone(&self.client.network.large_bodies).acquire_owned().await.ok();
+            self.large = Arc::clone(&self.fetcher.network.large_bodies).acquire_owned().await.ok();
         }
     }
 
@@ -114,7 +114,7 @@ impl<'a> Response<'a> {
         if self.received > SMALL_BODY / 2 && self.declared_length.is_none_or(|n| n > SMALL_BODY) {
             self.reserve_large().await;
         }
-        let options = &self.client.network.options;
+        let options = &self.fetcher.network.options;
         let left = options.timeout.saturating_sub(self.waited);
         let started = Instant::now();
         let read = timeout(left.min(options.idle_timeout), self.inner.chunk()).await;
@@ -154,7 +154,7 @@ impl<'a> Response<'a> {
     async fn pay_for(&mut self, bytes: u64) {
         let paid = self.received.div_ceil(1024);
         self.received += bytes;
-        let Some((limiter, burst)) = &self.client.network.bandwidth else { return };
+        let Some((limiter, burst)) = &self.fetcher.network.bandwidth else { return };
         let mut owed = (self.received.div_ceil(1024) - paid) as u32;
         while let Some(permits) = NonZeroU32::new(owed.min(burst.get())) {
             _ = limiter.until_n_ready(permits).await;
@@ -171,7 +171,7 @@ impl<'a> Response<'a> {
         if let Some(mut connection) = self.connection.take().filter(|_| stays_open) {
             connection.largest_body =
                 connection.largest_body.max(self.received).max(self.head_bytes());
-            self.client.pool.borrow_mut().put(self.slot, connection, self.next_use);
+            self.fetcher.pool.borrow_mut().put(self.slot, connection, self.next_use);
         }
     }
 }

@@ -1,6 +1,79 @@
+//! Every rule for what is tried again, how often, and after what pause.
+
 use std::time::{Duration, SystemTime};
 
 use reqwest::header::{DATE, HeaderMap, RETRY_AFTER};
+
+use super::failure::{ErrorCode, Failure};
+
+/// A host that asks for a longer pause is left for a later run.
+const MAX_PAUSE: Duration = Duration::from_secs(3600);
+const OUTAGE_PAUSE: Duration = Duration::from_secs(2);
+
+/// What to do about a request that failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RetryDecision {
+    /// The attempt did not count.
+    AtOnce,
+    /// Once the host has been left alone for this long.
+    After(Duration),
+    /// The same, but the fault was the network's and the attempt did not count.
+    AwaitNetwork(Duration),
+    GiveUp,
+}
+
+impl RetryDecision {
+    pub fn is_retry(self) -> bool {
+        self != Self::GiveUp
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct RetryPolicy {
+    /// Further attempts after a failed one.
+    pub retries: u32,
+}
+
+impl RetryPolicy {
+    pub fn is_last_attempt(self, failures: u32) -> bool {
+        failures >= self.retries
+    }
+
+    /// Adds a failure to a request's `failures`, unless it does not count. `delay` is its host's.
+    pub fn decide(
+        self,
+        failure: &Failure,
+        failures: &mut u32,
+        delay: Duration,
+        is_outage: impl FnOnce() -> bool,
+    ) -> RetryDecision {
+        // Each of these uses up a kept connection or raises a limit, so they end.
+        if failure.is_stale || failure.needs_header_limit.is_some() {
+            return RetryDecision::AtOnce;
+        }
+        if is_outage() {
+            return RetryDecision::AwaitNetwork(OUTAGE_PAUSE);
+        }
+        let is_last = failure.is_final || self.is_last_attempt(*failures);
+        *failures += 1;
+        if is_last {
+            RetryDecision::GiveUp
+        } else {
+            RetryDecision::After(back_off(*failures, delay))
+        }
+    }
+
+    /// The pause that `Retry-After` asked for, or why its host is down instead.
+    pub fn accept_pause(asked: Duration) -> Result<Duration, Failure> {
+        let too_long = || {
+            Failure::new(
+                ErrorCode::HttpStatus,
+                format!("it asks for a pause of {} s", asked.as_secs()),
+            )
+        };
+        (asked <= MAX_PAUSE).then_some(asked).ok_or_else(too_long)
+    }
+}
 
 /// Whether a status says "not now" rather than answering.
 pub fn is_retryable(status: u16) -> bool {
@@ -8,7 +81,7 @@ pub fn is_retryable(status: u16) -> bool {
 }
 
 /// How long a host is left alone after a request's `failures`th failure.
-pub fn back_off(failures: u32, delay: Duration) -> Duration {
+fn back_off(failures: u32, delay: Duration) -> Duration {
     let first = delay.max(Duration::from_millis(500));
     first.saturating_mul(1 << failures.saturating_sub(1).min(16)).min(Duration::from_secs(60))
 }
@@ -40,6 +113,20 @@ mod tests {
         for unusable in ["-1", "soon", "1e99", "Wed, 21 Oct 2015 07:00:00 GMT"] {
             assert_eq!(wait(unusable), None);
         }
+    }
+
+    #[test]
+    fn only_a_failure_of_the_host_uses_up_a_retry() {
+        let (policy, mut failures) = (RetryPolicy { retries: 1 }, 0);
+        let mut decide = |failure, is_outage| {
+            policy.decide(failure, &mut failures, Duration::ZERO, || is_outage)
+        };
+        let failure = Failure::new(ErrorCode::Timeout, "");
+        let stale = Failure { is_stale: true, ..failure.clone() };
+        assert_eq!(decide(&stale, false), RetryDecision::AtOnce);
+        assert_eq!(decide(&failure, true), RetryDecision::AwaitNetwork(OUTAGE_PAUSE));
+        assert_eq!(decide(&failure, false), RetryDecision::After(Duration::from_millis(500)));
+        assert_eq!(decide(&failure, false), RetryDecision::GiveUp);
     }
 
     #[test]

@@ -1,23 +1,15 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
+use super::queue::UrlQueue;
+use crate::urldb::UrlId;
 
-use super::queue::Queue;
-
-/// Names a host for as long as it is in the frontier.
+/// Names a host for as long as it is in the host table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct HostId(pub(super) u32, pub(super) u32);
-
-impl HostId {
-    /// The [`super::Frontier::epoch`] of the frontier that has the host.
-    pub fn epoch(self) -> u32 {
-        self.1
-    }
-}
+pub struct HostId(pub(super) u32);
 
 /// When, and how much at once, a host may be asked.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Pace {
     /// Least time between two requests, as the server sees them.
     pub delay: Duration,
@@ -51,20 +43,19 @@ pub enum Work<Urgent, Task> {
     Urgent(Urgent),
     /// Begun before and put back.
     Again(Task),
-    /// The number of a URL.
-    Fresh(u64),
+    Fresh(UrlId),
 }
 
-/// One host's work and pace. `site` is whatever else the caller keeps for it.
+/// One host's work and pace. `state` is whatever else the caller keeps for it.
 #[derive(Debug)]
-pub struct Host<Site, Urgent, Task> {
+pub struct Host<State, Urgent, Task> {
     pub name: Box<str>,
-    pub site: Site,
+    pub state: State,
     pub pace: Pace,
     pub gate: Gate,
     pub urgent: VecDeque<Urgent>,
     pub again: VecDeque<Task>,
-    pub(super) queue: Queue,
+    pub(super) queue: UrlQueue,
     pub(super) in_flight: u32,
     /// The server may not have seen the latest request yet, so the delay has not begun.
     pub(super) unseen: bool,
@@ -78,16 +69,16 @@ pub struct Host<Site, Urgent, Task> {
     pub(super) in_idle_list: bool,
 }
 
-impl<Site, Urgent, Task> Host<Site, Urgent, Task> {
-    pub fn new(name: &str, pace: Pace, site: Site) -> Self {
+impl<State, Urgent, Task> Host<State, Urgent, Task> {
+    pub fn new(name: &str, pace: Pace, state: State) -> Self {
         Self {
             name: name.into(),
-            site,
+            state,
             pace,
             gate: Gate::Open,
             urgent: VecDeque::new(),
             again: VecDeque::new(),
-            queue: Queue::default(),
+            queue: UrlQueue::default(),
             in_flight: 0,
             unseen: false,
             last_slot: 0,

@@ -1,15 +1,30 @@
-//! Per-host queues and the schedule that keeps a crawl polite.
+//! Per-host queues, and the [`Scheduler`] that decides what may be requested when.
 //!
-//! The frontier is synchronous and knows nothing of HTTP. Times are passed in, as the time since
-//! the run began. It stores nothing for later runs: a resume fills it again from the ledger.
+//! Nothing here reads a clock or opens a socket. Times are passed in, as the time since the run
+//! began. Nothing is stored for later runs: a resume fills the queues again from the state table.
 
+mod health;
 mod host;
+mod host_state;
+mod host_store;
+mod host_table;
 mod options;
+mod outage;
+mod politeness;
 mod queue;
-mod schedule;
+mod request;
+mod robots_cache;
+mod scheduler;
 mod slots;
 
-pub(crate) use host::{Gate, Host, HostId, Pace, Work};
+pub use health::DownHost;
+pub(crate) use host::HostId;
+pub(crate) use host_state::Reach;
 pub use options::PolitenessOptions;
-pub(crate) use schedule::Frontier;
+pub(crate) use politeness::HostPace;
+pub use politeness::Limiter;
+pub(crate) use request::{RequestResult, RobotsAnswer, RobotsJob, ScheduledRequest, Task};
+pub(crate) use scheduler::{
+    Decision, Next, Scheduler, SchedulerSettings, SchedulerSizes, Sitemaps,
+};
 pub(crate) use slots::ConnectionSlot;

@@ -1,8 +1,8 @@
 use std::collections::VecDeque;
 
-use super::HostId;
+use super::host::HostId;
 
-/// The right to one connection to one server. ConnectionSlots are numbered from zero, so a server sees no
+/// The right to one connection to one server. Slots are numbered from zero, so a server sees no
 /// more connections than the most requests that were in flight to it at once.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct ConnectionSlot {

@@ -5,19 +5,23 @@
 
 use std::path::Path;
 
+use super::Error;
+use super::part_set::PartSet;
 use super::urls::Urls;
-use super::{Error, StoredCrawl};
 use crate::bloom::{BloomFilter, Shape};
 use crate::disk::PinnedPath;
 use crate::output::LinkLog;
 use crate::sets::Sorter;
-use crate::store::{Access, FingerprintBytes, Spool, State};
+
+use crate::spill::Spool;
+use crate::urldb::{JournalOffset, State};
+use crate::visited::FingerprintBytes;
 
 const WANTED: u8 = 0;
 const LINK: u8 = 1;
 
 pub struct Backlinks<'a> {
-    crawl: &'a StoredCrawl,
+    crawl: &'a PartSet,
     temp_dir: &'a Path,
     /// The memory of the filter, and of each of the three joins that are open at once.
     share: u64,
@@ -29,7 +33,7 @@ pub struct Backlinks<'a> {
 }
 
 impl<'a> Backlinks<'a> {
-    pub fn new(crawl: &'a StoredCrawl, memory: u64, temp_dir: &'a Path) -> Self {
+    pub fn new(crawl: &'a PartSet, memory: u64, temp_dir: &'a Path) -> Self {
         let (stats, share) = (crawl.stats(), memory / 4);
         let keys = stats.urls.failed + stats.statuses.range(300..).map(|(_, n)| n).sum::<u64>();
         let has_redirects = stats.statuses.range(300..400).next().is_some();
@@ -67,7 +71,7 @@ impl<'a> Backlinks<'a> {
             if hits.is_empty() || redirect(urls, source, targets)?.is_some() {
                 return Ok(());
             }
-            let page = urls.register.entry_at(source)?.1.url.as_bytes();
+            let page = urls.table.entry_at(source)?.1.url.as_bytes();
             hits.iter().try_for_each(|key| self.pages.push(key, LINK, &[page]))
         })?;
         self.pages.for_each(|wanted, page| {
@@ -83,12 +87,12 @@ impl<'a> Backlinks<'a> {
         for_each_saved(self.crawl, |urls, source, targets| {
             // A redirect that failed is broken in its own right.
             if let Some((from, State::Fetched(_))) = redirect(urls, source, targets)? {
-                let url = urls.register.entry_at(source)?.1.url.as_bytes();
+                let url = urls.table.entry_at(source)?.1.url.as_bytes();
                 redirects.push(&[&targets[0], &from, url, b"\n"])?;
             }
             Ok(())
         })?;
-        for _ in 0..self.crawl.limits().max_redirects.max(1) {
+        for _ in 0..self.crawl.settings().max_redirects().max(1) {
             let next = Join(Sorter::new(self.share, self.temp_dir));
             let Some(mut step) = self.newest.replace(next) else { break };
             redirects.for_each(|mut block| {
@@ -124,13 +128,12 @@ fn hash(key: &FingerprintBytes) -> u64 {
 
 /// Calls `take` with each source's journal offset and its targets.
 fn for_each_saved(
-    crawl: &StoredCrawl,
-    mut take: impl FnMut(&mut Urls<'_>, u64, &[FingerprintBytes]) -> Result<(), Error>,
+    crawl: &PartSet,
+    mut take: impl FnMut(&mut Urls<'_>, JournalOffset, &[FingerprintBytes]) -> Result<(), Error>,
 ) -> Result<(), Error> {
     crawl.parts.iter().try_for_each(|part| {
         let mut urls = Urls::open(part)?;
-        let links =
-            LinkLog::open(&part.dir.state(), part.manifest.outputs.links_bytes, Access::Read)?;
+        let links = LinkLog::open_to_read(&part.dir, &part.manifest.outputs)?;
         links.for_each(|source, targets| take(&mut urls, source, targets))
     })
 }
@@ -138,15 +141,15 @@ fn for_each_saved(
 /// The key and state of a source that is a redirect, not a page.
 fn redirect(
     urls: &mut Urls<'_>,
-    source: u64,
+    source: JournalOffset,
     targets: &[FingerprintBytes],
 ) -> Result<Option<(FingerprintBytes, State)>, Error> {
     if targets.len() != 1 {
         return Ok(None);
     }
-    let (number, _) = urls.register.entry_at(source)?;
-    let slot = urls.slot(number)?;
-    Ok((300..400).contains(&slot.status).then_some((slot.key, slot.state)))
+    let (id, _) = urls.table.entry_at(source)?;
+    let status = urls.status(id)?;
+    Ok((300..400).contains(&status.http_status).then_some((status.key, status.state)))
 }
 
 /// Pairs links with wanted keys. A key's links are never held together, since every page of a site

@@ -8,11 +8,12 @@ use serde::{Deserialize, Serialize};
 
 use super::backlinks::Backlinks;
 use super::listing::cause;
+use super::part_set::PartSet;
 use super::urls::Urls;
-use super::{Error, StoredCrawl, explain};
+use super::{Error, explain};
 use crate::link::Via;
 use crate::sets::Sorter;
-use crate::store::{Note, UrlStatus};
+use crate::urldb::{JournalOffset, Note, UrlId, UrlStatus};
 
 /// What does not count as broken.
 #[derive(Clone, Debug, Default)]
@@ -55,69 +56,60 @@ const NAMED: &str = "0";
 const GUESSED: &str = "1";
 const REFERRER: &str = "2";
 
-impl StoredCrawl {
-    /// Whether the crawl kept every link, and not only each URL's first referrer.
-    pub fn has_saved_links(&self) -> bool {
-        self.manifest().fixed.save_links
-    }
-
-    /// Calls `take` with the URLs that failed or answered 4xx or 5xx, and the pages that link to
-    /// them. Returns how many `excuses` left out.
-    pub fn broken(
-        &self,
-        excuses: &Excuses,
-        temp_dir: &Path,
-        mut take: impl FnMut(Finding<'_>) -> io::Result<()>,
-    ) -> Result<u64, Error> {
-        let share = self.working_memory() / 4;
-        let mut findings = Sorter::new(share, temp_dir);
-        let mut backlinks =
-            self.has_saved_links().then(|| Backlinks::new(self, 3 * share, temp_dir));
-        let mut excused = 0;
-        for part in &self.parts {
-            let mut urls = Urls::open(part)?;
-            for number in 0..urls.count {
-                let slot = urls.slot(number)?;
-                if !slot.state.has_failed() && !(slot.state.has_record() && slot.status >= 400) {
-                    continue;
-                }
-                let entry = urls.register.entry(slot)?;
-                let is_guess = entry.via == Via::GuessedSitemap;
-                if excuses.accept.contains(&slot.status)
-                    || excuses.ignore.iter().any(|pattern| pattern.is_match(entry.url))
-                {
-                    excused += u64::from(!is_guess);
-                    continue;
-                }
-                let url = entry.url.to_owned();
-                let fault =
-                    serde_json::to_string(&Fault::of(slot, entry.note)).expect("plain data");
-                let kind = if is_guess { GUESSED } else { NAMED };
-                findings.push([&url, kind, &fault].join("\0").as_bytes())?;
-                if let Some(offset) = entry.referrer.filter(|_| !is_guess) {
-                    let redirects = entry.chain.len();
-                    let (page, via) = first_referrer(&mut urls, offset, redirects)?;
-                    findings.push([&url, REFERRER, &page, &via].join("\0").as_bytes())?;
-                }
-                backlinks.as_mut().map_or(Ok(()), |backlinks| backlinks.want(slot.key, &url))?;
+pub fn broken(
+    crawl: &PartSet,
+    excuses: &Excuses,
+    temp_dir: &Path,
+    mut take: impl FnMut(Finding<'_>) -> io::Result<()>,
+) -> Result<u64, Error> {
+    let share = crawl.working_memory() / 4;
+    let mut findings = Sorter::new(share, temp_dir);
+    let mut backlinks =
+        crawl.settings().save_links().then(|| Backlinks::new(crawl, 3 * share, temp_dir));
+    let mut excused = 0;
+    for part in &crawl.parts {
+        let mut urls = Urls::open(part)?;
+        for id in (0..urls.count).map(UrlId) {
+            let status = urls.status(id)?;
+            let is_refused = status.state.has_record() && status.http_status >= 400;
+            if !status.state.has_failed() && !is_refused {
+                continue;
             }
+            let entry = urls.table.entry(status)?;
+            let is_guess = entry.via == Via::GuessedSitemap;
+            if excuses.accept.contains(&status.http_status)
+                || excuses.ignore.iter().any(|pattern| pattern.is_match(entry.url))
+            {
+                excused += u64::from(!is_guess);
+                continue;
+            }
+            let url = entry.url.to_owned();
+            let fault = serde_json::to_string(&Fault::of(status, entry.note)).expect("plain data");
+            let kind = if is_guess { GUESSED } else { NAMED };
+            findings.push([&url, kind, &fault].join("\0").as_bytes())?;
+            if let Some(offset) = entry.referrer.filter(|_| !is_guess) {
+                let redirects = entry.chain.len();
+                let (page, via) = first_referrer(&mut urls, offset, redirects)?;
+                findings.push([&url, REFERRER, &page, &via].join("\0").as_bytes())?;
+            }
+            backlinks.as_mut().map_or(Ok(()), |backlinks| backlinks.want(status.key, &url))?;
         }
-        if let Some(backlinks) = backlinks {
-            backlinks.for_each(|url, page, via| {
-                Ok(findings.push([url, REFERRER, page, via].join("\0").as_bytes())?)
-            })?;
-        }
-        hand_over(findings, &mut take).map(|()| excused)
     }
+    if let Some(backlinks) = backlinks {
+        backlinks.for_each(|url, page, via| {
+            Ok(findings.push([url, REFERRER, page, via].join("\0").as_bytes())?)
+        })?;
+    }
+    hand_over(findings, &mut take).map(|()| excused)
 }
 
 impl Fault {
-    fn of(slot: UrlStatus, note: Note<'_>) -> Self {
-        let (error, message) = cause(slot.state, note).unzip();
+    fn of(status: UrlStatus, note: Note<'_>) -> Self {
+        let (error, message) = cause(status.state, note).unzip();
         Self {
-            status: (slot.status > 0).then_some(slot.status),
+            status: status.answer(),
             error: error.map(String::from),
-            message: message.map_or_else(|| explain::status_line(slot.status), String::from),
+            message: message.map_or_else(|| explain::status_line(status.http_status), String::from),
         }
     }
 }
@@ -126,13 +118,13 @@ impl Fault {
 /// A seed that redirects has no page before it, and stands for one.
 fn first_referrer(
     urls: &mut Urls<'_>,
-    offset: u64,
+    offset: JournalOffset,
     redirects: usize,
 ) -> Result<(String, String), Error> {
     let (mut page, mut via, mut next) = (String::new(), String::new(), Some(offset));
     for _ in 0..=redirects {
         let Some(offset) = next else { return Ok((page, String::new())) };
-        let (url, referrer) = urls.register.referrer(offset)?;
+        let (url, referrer) = urls.table.referrer(offset)?;
         (via, next) = (std::mem::replace(&mut page, url.to_owned()), referrer);
     }
     Ok((page, via))

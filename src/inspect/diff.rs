@@ -5,15 +5,15 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use super::Error;
 use super::listing::cause;
+use super::part_set::PartSet;
 use super::urls::Urls;
 use super::version::{Change, Difference, Version};
-use super::{Error, StoredCrawl};
 use crate::crawl::Status;
-use crate::link::Role;
-use crate::link::{Identity, Parts};
+use crate::link::{Identity, Parts, Role};
 use crate::sets::{Partitioned, Sorter};
-use crate::store::{Note, State};
+use crate::urldb::{Note, State, UrlId};
 use crate::visited::{VisitedOptions, VisitedSet};
 
 /// What one of the crawls knows of an identity.
@@ -39,92 +39,86 @@ struct Comparison {
     unchanged: u64,
 }
 
-impl StoredCrawl {
-    /// Calls `take` with each URL that `newer` found otherwise than this crawl, in the order of
-    /// [`Change`] and then of URL. Returns how many are unchanged.
-    pub fn diff(
-        &self,
-        newer: &Self,
-        temp_dir: &Path,
-        mut take: impl FnMut(Difference) -> io::Result<()>,
-    ) -> Result<u64, Error> {
-        let share = self.working_memory().min(newer.working_memory()) / 8;
-        let ignored = [self, newer].map(|crawl| &crawl.manifest().fixed.ignore_params[..]).concat();
-        let expected_urls = self.stats().urls.seen.max(1);
-        let options = VisitedOptions { expected_urls, ..VisitedOptions::default() };
-        let mut comparison = Comparison {
-            identity: Identity::new(&ignored),
-            missing: Sorter::new(share, temp_dir),
-            unread: VisitedSet::new(temp_dir, &options, share),
-            differences: Sorter::new(share, temp_dir),
-            unchanged: 0,
-        };
-        let mut inputs = Partitioned::new(5 * share, temp_dir);
-        let (mut key, mut value) = (Vec::new(), Vec::new());
-        let mut push = |url: &str, input: &DiffInput<'_>| {
-            comparison.identity.write_stored(Parts::of(url), &mut key);
-            value.clear();
-            encode(input, &mut value);
-            Ok(inputs.push(&key, &value)?)
-        };
-        self.old_inputs(&mut push)?;
-        newer.new_inputs(&mut push)?;
-        inputs.for_each_group(|identity, values| comparison.compare(identity, values))?;
-        let (differences, unchanged) = comparison.finish(self.blind_spot(newer))?;
-        differences.for_each(|record| {
-            let json = &record[memchr::memrchr(0, record).map_or(0, |nul| nul + 1)..];
-            Ok::<_, Error>(take(serde_json::from_slice(json).map_err(io::Error::from)?)?)
-        })?;
-        Ok(unchanged)
-    }
+pub fn diff(
+    crawl: &PartSet,
+    newer: &PartSet,
+    temp_dir: &Path,
+    mut take: impl FnMut(Difference) -> io::Result<()>,
+) -> Result<u64, Error> {
+    let share = crawl.working_memory().min(newer.working_memory()) / 8;
+    let ignored = [crawl, newer].map(|crawl| crawl.settings().ignore_params()).concat();
+    let expected_urls = crawl.stats().urls.seen.max(1);
+    let options = VisitedOptions { expected_urls, ..VisitedOptions::default() };
+    let mut comparison = Comparison {
+        identity: Identity::new(&ignored),
+        missing: Sorter::new(share, temp_dir),
+        unread: VisitedSet::new(temp_dir, &options, share),
+        differences: Sorter::new(share, temp_dir),
+        unchanged: 0,
+    };
+    let mut inputs = Partitioned::new(5 * share, temp_dir);
+    let (mut key, mut value) = (Vec::new(), Vec::new());
+    let mut push = |url: &str, input: &DiffInput<'_>| {
+        comparison.identity.write_stored(Parts::of(url), &mut key);
+        value.clear();
+        encode(input, &mut value);
+        Ok(inputs.push(&key, &value)?)
+    };
+    old_inputs(crawl, &mut push)?;
+    new_inputs(newer, &mut push)?;
+    inputs.for_each_group(|identity, values| comparison.compare(identity, values))?;
+    let (differences, unchanged) = comparison.finish(blind_spot(crawl, newer))?;
+    differences.for_each(|record| {
+        let json = &record[memchr::memrchr(0, record).map_or(0, |nul| nul + 1)..];
+        Ok::<_, Error>(take(serde_json::from_slice(json).map_err(io::Error::from)?)?)
+    })?;
+    Ok(unchanged)
+}
 
-    fn old_inputs(
-        &self,
-        push: &mut impl FnMut(&str, &DiffInput<'_>) -> Result<(), Error>,
-    ) -> Result<(), Error> {
-        let mut place = 0;
-        self.for_each_record(|line| {
-            place += 1;
-            let version: Version<'_> = line.parse()?;
-            push(&version.url.clone(), &DiffInput::Old(place, version))
-        })
-    }
+fn old_inputs(
+    crawl: &PartSet,
+    push: &mut impl FnMut(&str, &DiffInput<'_>) -> Result<(), Error>,
+) -> Result<(), Error> {
+    let mut place = 0;
+    crawl.for_each_record(|line| {
+        place += 1;
+        let version: Version<'_> = line.parse()?;
+        push(&version.url.clone(), &DiffInput::Old(place, version))
+    })
+}
 
-    fn new_inputs(
-        &self,
-        push: &mut impl FnMut(&str, &DiffInput<'_>) -> Result<(), Error>,
-    ) -> Result<(), Error> {
-        self.for_each_record(|line| {
-            let version = Version { referrer: None, ..line.parse()? };
-            push(&version.url.clone(), &DiffInput::New(version))
-        })?;
-        for part in &self.parts {
-            let mut urls = Urls::open(part)?;
-            for number in 0..urls.count {
-                let slot = urls.slot(number)?;
-                let input = match slot.state {
-                    State::Fetched(Role::Check) => DiffInput::Unread,
-                    State::Fetched(_) | State::Failed(_) => continue,
-                    state => {
-                        DiffInput::Unfetched(cause(state, Note::None).map_or("queued", |c| c.0))
-                    }
-                };
-                push(urls.register.entry(slot)?.url, &input)?;
-            }
+fn new_inputs(
+    crawl: &PartSet,
+    push: &mut impl FnMut(&str, &DiffInput<'_>) -> Result<(), Error>,
+) -> Result<(), Error> {
+    crawl.for_each_record(|line| {
+        let version = Version { referrer: None, ..line.parse()? };
+        push(&version.url.clone(), &DiffInput::New(version))
+    })?;
+    for part in &crawl.parts {
+        let mut urls = Urls::open(part)?;
+        for id in (0..urls.count).map(UrlId) {
+            let status = urls.status(id)?;
+            let input = match status.state {
+                State::Fetched(Role::Check) => DiffInput::Unread,
+                State::Fetched(_) | State::Failed(_) => continue,
+                state => DiffInput::Unfetched(cause(state, Note::None).map_or("queued", |c| c.0)),
+            };
+            push(urls.table.entry(status)?.url, &input)?;
         }
-        Ok(())
     }
+    Ok(())
+}
 
-    /// Why `newer` may not have seen a URL that its site still links to, as a code.
-    fn blind_spot(&self, newer: &Self) -> Option<&'static str> {
-        let (old, new) = (self.manifest(), newer.manifest());
-        if newer.stats().status != Status::Finished {
-            Some("unfinished")
-        } else if (old.fixed.assets && !new.fixed.assets) || (old.sitemaps && !new.sitemaps) {
-            Some("narrower_crawl")
-        } else {
-            None
-        }
+/// Why `newer` may not have seen a URL that its site still links to, as a code.
+fn blind_spot(crawl: &PartSet, newer: &PartSet) -> Option<&'static str> {
+    let (old, new) = (crawl.settings(), newer.settings());
+    if newer.stats().status != Status::Finished {
+        Some("unfinished")
+    } else if (old.assets() && !new.assets()) || (old.sitemaps() && !new.sitemaps()) {
+        Some("narrower_crawl")
+    } else {
+        None
     }
 }
 

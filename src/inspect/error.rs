@@ -4,6 +4,7 @@ use crate::{crawl, sets, store, visited};
 
 /// Why a question about a crawl could not be answered in full.
 #[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
 pub enum Error {
     #[error(transparent)]
     Crawl(#[from] crawl::Error),

@@ -2,20 +2,20 @@
 
 use regex::Regex;
 use reqwest::StatusCode;
-use serde_json::json;
 
+use super::Answer;
 use super::listing::cause;
-use super::{Answer, StoredCrawl};
+use super::part_set::PartSet;
+use crate::config::StoredSettings;
 use crate::crawl::{Stats, Status};
-use crate::layout::Limits;
 use crate::link::{Parts, Reason, Role};
-use crate::store::{Note, State, UrlEntry, UrlStatus};
+use crate::urldb::{Note, State, UrlEntry, UrlStatus};
 
-pub fn seen(crawl: &StoredCrawl, slot: UrlStatus, entry: UrlEntry<'_>) -> (String, String) {
-    let answered = || format!("the server answered {}", status_line(slot.status));
-    let (code, message) = match (slot.state, cause(slot.state, entry.note)) {
-        (State::Skipped(reason), _) => (reason.code(), skipped(crawl.limits(), reason, entry)),
-        (State::Queued(_), _) => queued(&crawl.stats(), crawl.limits(), Parts::of(entry.url)),
+pub fn seen(crawl: &PartSet, status: UrlStatus, entry: UrlEntry<'_>) -> (String, String) {
+    let answered = || format!("the server answered {}", status_line(status.http_status));
+    let (code, message) = match (status.state, cause(status.state, entry.note)) {
+        (State::Skipped(reason), _) => (reason.code(), skipped(crawl.settings(), reason, entry)),
+        (State::Queued(_), _) => queued(&crawl.stats(), crawl.settings(), Parts::of(entry.url)),
         (_, Some((code, message))) => (code, message.to_owned()),
         (State::Fetched(Role::Check), None) => {
             ("status_only", format!("{}; it is outside the scope, so it was not read", answered()))
@@ -38,31 +38,26 @@ pub fn status_line(status: u16) -> String {
     words.map_or_else(|| status.to_string(), |words| format!("{status} {words}"))
 }
 
-fn skipped(limits: &Limits, reason: Reason, entry: UrlEntry<'_>) -> String {
+fn skipped(settings: &StoredSettings, reason: Reason, entry: UrlEntry<'_>) -> String {
     let (words, setting) = (reason.describe(), reason.setting());
     let rule = if let Note::Rule(rule) = entry.note { rule } else { "" };
     let value = match reason {
         Reason::Robots => return format!("{words} ({rule})"),
         Reason::PrivateAddress => return format!("{words} ({rule}); see {setting}"),
         Reason::Excluded => {
-            let matches = |rule: &&String| Regex::new(rule).is_ok_and(|r| r.is_match(entry.url));
-            let rule = limits.exclude.iter().find(matches);
+            let matches = |rule: &String| Regex::new(rule).is_ok_and(|r| r.is_match(entry.url));
+            let rule = settings.exclude().into_iter().find(matches);
             return rule.map_or(words.into(), |rule| format!("matches '{rule}' in {setting}"));
         }
-        Reason::NotIncluded => format!("['{}']", limits.include.join("', '")),
-        Reason::OutOfScope | Reason::SeedRedirectedAway => json!(limits.stay_in).to_string(),
-        Reason::TooDeep => json!(limits.max_depth).to_string(),
+        Reason::NotIncluded => format!("['{}']", settings.include().join("', '")),
+        Reason::Hook => return words.into(),
         Reason::Nofollow => true.to_string(),
-        Reason::HostLimit => json!(limits.max_pages_per_host).to_string(),
-        Reason::UrlTooLong => limits.max_url_length.to_string(),
-        Reason::PathTooDeep => limits.max_path_depth.to_string(),
-        Reason::RepeatedSegments => limits.max_repeated_segments.to_string(),
-        Reason::TooManyRedirects => limits.max_redirects.to_string(),
+        _ => settings.get(setting).to_string(),
     };
     format!("{words} ({setting} = {value})")
 }
 
-fn queued(stats: &Stats, limits: &Limits, url: Parts<'_>) -> (&'static str, String) {
+fn queued(stats: &Stats, settings: &StoredSettings, url: Parts<'_>) -> (&'static str, String) {
     if let Some(down) = stats.down_hosts.iter().find(|down| down.host == url.authority) {
         return ("host_down", format!("its host is down ({})", down.message));
     }
@@ -70,7 +65,7 @@ fn queued(stats: &Stats, limits: &Limits, url: Parts<'_>) -> (&'static str, Stri
         Status::Incomplete => ("host_down", "it waits on a host that is down".into()),
         Status::LimitReached => {
             let records = stats.urls.fetched + stats.urls.failed;
-            let pages = limits.max_pages.filter(|&max| records >= max);
+            let pages = settings.max_pages().filter(|&max| records >= max);
             let limit =
                 pages.map_or("scope.max_time".into(), |max| format!("scope.max_pages = {max}"));
             ("limit_reached", format!("the crawl reached its limit first ({limit})"))

@@ -7,15 +7,17 @@ use std::ops::{ControlFlow, Deref};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::Error;
+use super::part_set::PartSet;
 use super::urls::Urls;
-use super::{Error, StoredCrawl};
 use crate::crawl;
 use crate::fetch::ErrorCode;
-use crate::store::{Note, State};
+use crate::urldb::{Note, State};
 
 /// Where a URL that the crawl has seen stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum UrlState {
     Queued,
     /// Any answer that is final, 404 included.
@@ -118,52 +120,39 @@ pub(super) fn cause(state: State, note: Note<'_>) -> Option<(&str, &str)> {
     }
 }
 
-impl StoredCrawl {
-    /// Calls `take` with each fetched URL, in the order of discovery, until it breaks.
-    pub fn for_each_fetched_url(
-        &self,
-        take: impl FnMut(&str) -> ControlFlow<()>,
-    ) -> Result<(), crawl::Error> {
-        self.for_each_url(Some(UrlState::Fetched), take)
-    }
-
-    /// Calls `take` with each URL in `state`, or in any, in the order of discovery, until it breaks.
-    pub fn for_each_url(
-        &self,
-        state: Option<UrlState>,
-        mut take: impl FnMut(&str) -> ControlFlow<()>,
-    ) -> Result<(), crawl::Error> {
-        for part in &self.parts {
-            let mut urls = Urls::open(part)?;
-            let mut numbers = 0..urls.count;
-            while let Some(slot) = urls.next_in(state, &mut numbers)? {
-                if take(urls.register.entry(slot)?.url).is_break() {
-                    return Ok(());
-                }
+pub fn for_each_url(
+    crawl: &PartSet,
+    state: Option<UrlState>,
+    mut take: impl FnMut(&str) -> ControlFlow<()>,
+) -> Result<(), crawl::Error> {
+    for part in &crawl.parts {
+        let mut urls = Urls::open(part)?;
+        let mut numbers = 0..urls.count;
+        while let Some(status) = urls.next_in(state, &mut numbers)? {
+            if take(urls.table.entry(status)?.url).is_break() {
+                return Ok(());
             }
         }
-        Ok(())
     }
+    Ok(())
+}
 
-    /// Calls `take` with each URL in `state`, or in any. Only a listing of fetched or of failed URLs
-    /// has [`Details`]; it is in the order of fetching, and the others in that of discovery.
-    pub fn for_each_row(
-        &self,
-        state: Option<UrlState>,
-        mut take: impl FnMut(Row<'_>) -> io::Result<()>,
-    ) -> Result<(), Error> {
-        self.parts.iter().try_for_each(|part| match state {
-            Some(state @ (UrlState::Fetched | UrlState::Failed)) => part.for_each_record(|line| {
-                let record: Record<'_> = line.parse()?;
-                let has_failed = record.error.is_some_and(ErrorCode::is_failure);
-                if has_failed != (state == UrlState::Failed) {
-                    return Ok(());
-                }
-                Ok(take(record.row(state, record.error.map(ErrorCode::name)))?)
-            }),
-            _ => journal_rows(Urls::open(part)?, state, &mut take),
-        })
-    }
+pub fn for_each_row(
+    crawl: &PartSet,
+    state: Option<UrlState>,
+    mut take: impl FnMut(Row<'_>) -> io::Result<()>,
+) -> Result<(), Error> {
+    crawl.parts.iter().try_for_each(|part| match state {
+        Some(state @ (UrlState::Fetched | UrlState::Failed)) => part.for_each_record(|line| {
+            let record: Record<'_> = line.parse()?;
+            let has_failed = record.error.is_some_and(ErrorCode::is_failure);
+            if has_failed != (state == UrlState::Failed) {
+                return Ok(());
+            }
+            Ok(take(record.row(state, record.error.map(ErrorCode::name)))?)
+        }),
+        _ => journal_rows(Urls::open(part)?, state, &mut take),
+    })
 }
 
 impl Record<'_> {
@@ -193,13 +182,13 @@ fn journal_rows(
     take: &mut impl FnMut(Row<'_>) -> io::Result<()>,
 ) -> Result<(), Error> {
     let mut numbers = 0..urls.count;
-    while let Some(slot) = urls.next_in(state, &mut numbers)? {
-        let (entry, referrer) = urls.register.entry_and_referrer(slot)?;
-        let (reason, message) = cause(slot.state, entry.note).unzip();
+    while let Some(status) = urls.next_in(state, &mut numbers)? {
+        let (entry, referrer) = urls.table.entry_and_referrer(status)?;
+        let (reason, message) = cause(status.state, entry.note).unzip();
         take(Row {
             url: entry.url,
-            state: UrlState::of(slot.state),
-            status: (slot.status > 0).then_some(slot.status),
+            state: UrlState::of(status.state),
+            status: status.answer(),
             reason,
             message,
             depth: entry.depth,

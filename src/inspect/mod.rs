@@ -11,6 +11,7 @@ mod explain;
 mod listing;
 mod overview;
 mod part;
+mod part_set;
 mod stored;
 #[cfg(test)]
 mod tests;

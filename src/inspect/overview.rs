@@ -7,10 +7,11 @@ use bytemuck::{Pod, Zeroable};
 use foldhash::HashMap;
 use serde::Deserialize;
 
+use super::Error;
 use super::listing::Text;
+use super::part_set::PartSet;
 use super::totals::mean;
 use super::urls::Urls;
-use super::{Error, StoredCrawl};
 use crate::crawl::Stats;
 use crate::layout::{Sample, Timeline};
 use crate::link::Parts;
@@ -46,8 +47,9 @@ pub struct HostTotals {
     pub records: u64,
     /// Body bytes that were downloaded.
     pub bytes: u64,
-    /// The records that have a response time, and its sum in microseconds.
+    /// The records that have a response time, and its sum in whole milliseconds and in microseconds.
     pub timed: u64,
+    pub elapsed_ms: u64,
     pub elapsed_us: u64,
 }
 
@@ -60,6 +62,7 @@ impl HostTotals {
         self.records += other.records;
         self.bytes += other.bytes;
         self.timed += other.timed;
+        self.elapsed_ms += other.elapsed_ms;
         self.elapsed_us += other.elapsed_us;
     }
 }
@@ -76,88 +79,84 @@ struct Record<'a> {
     elapsed_us: Option<u64>,
 }
 
-impl StoredCrawl {
-    /// Reads every page record once.
-    pub fn overview(&self, temp_dir: &Path) -> Result<Overview, Error> {
-        let mut overview = Overview {
-            stats: self.stats(),
-            first_seed: self.first_seed()?,
-            samples: self.samples()?,
-            depths: BTreeMap::new(),
-            hosts: 0,
-            slowest: Vec::new(),
-            largest: Vec::new(),
+pub fn overview(crawl: &PartSet, temp_dir: &Path) -> Result<Overview, Error> {
+    let mut overview = Overview {
+        stats: crawl.stats(),
+        first_seed: first_seed(crawl)?,
+        samples: samples(crawl)?,
+        depths: BTreeMap::new(),
+        hosts: 0,
+        slowest: Vec::new(),
+        largest: Vec::new(),
+    };
+    let mut sums = Partitioned::new(crawl.working_memory() / 2, temp_dir);
+    let mut recent = HashMap::<Box<str>, HostTotals>::default();
+    let mut pass_on = |recent: &mut HashMap<Box<str>, HostTotals>| {
+        recent
+            .drain()
+            .try_for_each(|(host, sum)| sums.push(host.as_bytes(), bytemuck::bytes_of(&sum)))
+    };
+    crawl.for_each_record(|line| {
+        let record: Record<'_> = line.parse()?;
+        *overview.depths.entry(record.depth.min(DEEPEST)).or_default() += 1;
+        let totals = HostTotals {
+            records: 1,
+            bytes: record.content_hash.and(record.bytes).unwrap_or(0),
+            timed: record.elapsed_ms.is_some().into(),
+            elapsed_ms: record.elapsed_ms.unwrap_or(0),
+            elapsed_us: record
+                .elapsed_us
+                .unwrap_or(record.elapsed_ms.unwrap_or(0).saturating_mul(1000)),
         };
-        let mut sums = Partitioned::new(self.working_memory() / 2, temp_dir);
-        let mut recent = HashMap::<Box<str>, HostTotals>::default();
-        let mut pass_on = |recent: &mut HashMap<Box<str>, HostTotals>| {
-            recent
-                .drain()
-                .try_for_each(|(host, sum)| sums.push(host.as_bytes(), bytemuck::bytes_of(&sum)))
-        };
-        self.for_each_record(|line| {
-            let record: Record<'_> = line.parse()?;
-            *overview.depths.entry(record.depth.min(DEEPEST)).or_default() += 1;
-            let totals = HostTotals {
-                records: 1,
-                bytes: record.content_hash.and(record.bytes).unwrap_or(0),
-                timed: record.elapsed_ms.is_some().into(),
-                elapsed_us: record
-                    .elapsed_us
-                    .unwrap_or(record.elapsed_ms.unwrap_or(0).saturating_mul(1000)),
-            };
-            let host = Parts::of(&record.url).authority;
-            match recent.get_mut(host) {
-                Some(sum) => sum.add(totals),
-                None => _ = recent.insert(host.into(), totals),
-            }
-            if recent.len() >= HOSTS_AT_ONCE { Ok(pass_on(&mut recent)?) } else { Ok(()) }
-        })?;
-        pass_on(&mut recent)?;
-        sums.for_each_group(|host, sums| {
-            let (host, mut totals) = (String::from_utf8_lossy(host), HostTotals::default());
-            sums.for_each(|sum| totals.add(bytemuck::pod_read_unaligned(sum)));
-            overview.hosts += 1;
-            rank(&mut overview.largest, &host, totals, |totals| totals.records as f64);
-            if totals.timed > 0 {
-                rank(&mut overview.slowest, &host, totals, HostTotals::mean_ms);
-            }
-            Ok::<_, Error>(())
-        })?;
-        Ok(overview)
-    }
+        let host = Parts::of(&record.url).authority;
+        match recent.get_mut(host) {
+            Some(sum) => sum.add(totals),
+            None => _ = recent.insert(host.into(), totals),
+        }
+        if recent.len() >= HOSTS_AT_ONCE { Ok(pass_on(&mut recent)?) } else { Ok(()) }
+    })?;
+    pass_on(&mut recent)?;
+    sums.for_each_group(|host, sums| {
+        let (host, mut totals) = (String::from_utf8_lossy(host), HostTotals::default());
+        sums.for_each(|sum| totals.add(bytemuck::pod_read_unaligned(sum)));
+        overview.hosts += 1;
+        rank(&mut overview.largest, &host, totals, |totals| totals.records as f64);
+        if totals.timed > 0 {
+            rank(&mut overview.slowest, &host, totals, HostTotals::mean_ms);
+        }
+        Ok::<_, Error>(())
+    })?;
+    Ok(overview)
+}
 
-    fn first_seed(&self) -> Result<Option<String>, Error> {
-        for part in &self.parts {
-            let mut urls = Urls::open(part)?;
-            if let Some(slot) = urls.next_in(None, &mut (0..urls.count))? {
-                let entry = urls.register.entry(slot)?;
-                if entry.discovery().is_seed() {
-                    return Ok(Some(entry.url.to_owned()));
-                }
+fn first_seed(crawl: &PartSet) -> Result<Option<String>, Error> {
+    for part in &crawl.parts {
+        let mut urls = Urls::open(part)?;
+        if let Some(status) = urls.next_in(None, &mut (0..urls.count))? {
+            let entry = urls.table.entry(status)?;
+            if entry.discovery().is_seed() {
+                return Ok(Some(entry.url.to_owned()));
             }
         }
-        Ok(None)
     }
+    Ok(None)
+}
 
-    /// At each moment that any part took a sample, the sum of every part's latest.
-    fn samples(&self) -> Result<Vec<Sample>, Error> {
-        let mut taken = Vec::new();
-        for (index, part) in self.parts.iter().enumerate() {
-            let timeline = Timeline::open(&part.dir, part.manifest.timeline_bytes, Access::Read)?;
-            let last = Sample::of(&part.manifest.stats);
-            taken.extend(
-                timeline.samples()?.into_iter().chain([last]).map(|sample| (index, sample)),
-            );
-        }
-        taken.sort_by_key(|(_, sample)| sample.elapsed_ms);
-        let mut latest = vec![Sample::default(); self.parts.len()];
-        let sums = taken.into_iter().map(|(index, sample)| {
-            latest[index] = sample;
-            latest.iter().fold(Sample::default(), add_sample)
-        });
-        Ok([Sample::default()].into_iter().chain(sums).collect())
+/// At each moment that any part took a sample, the sum of every part's latest.
+fn samples(crawl: &PartSet) -> Result<Vec<Sample>, Error> {
+    let mut taken = Vec::new();
+    for (index, part) in crawl.parts.iter().enumerate() {
+        let timeline = Timeline::open(&part.dir, part.manifest.timeline_bytes, Access::Read)?;
+        let last = Sample::of(&part.manifest.stats);
+        taken.extend(timeline.samples()?.into_iter().chain([last]).map(|sample| (index, sample)));
     }
+    taken.sort_by_key(|(_, sample)| sample.elapsed_ms);
+    let mut latest = vec![Sample::default(); crawl.parts.len()];
+    let sums = taken.into_iter().map(|(index, sample)| {
+        latest[index] = sample;
+        latest.iter().fold(Sample::default(), add_sample)
+    });
+    Ok([Sample::default()].into_iter().chain(sums).collect())
 }
 
 fn add_sample(sum: Sample, part: &Sample) -> Sample {

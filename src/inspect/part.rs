@@ -60,8 +60,12 @@ impl Part {
         })?;
         if found < saved {
             let detail = format!("it has {found} of the {saved} records that were saved");
-            let files = PageFiles::new(self.dir.root(), self.manifest.fixed.compress);
-            return Err(store::Error::Damaged { path: files.path().shown().into(), detail }.into());
+            let files = PageFiles::new(self.dir.root(), self.manifest.settings.compress());
+            return Err(store::Error::Damaged {
+                path: files.files().path().shown().into(),
+                detail,
+            }
+            .into());
         }
         Ok(())
     }

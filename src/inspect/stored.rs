@@ -1,69 +1,114 @@
-use std::path::{Path, PathBuf};
+use std::io;
+use std::ops::ControlFlow;
+use std::path::Path;
 
-use super::part::{Line, Part};
-use crate::crawl::{Error, MIN_MEMORY_LIMIT, Stats};
-use crate::layout::{Limits, Manifest};
-use crate::store;
+use tempfile::TempDir;
+use url::Url;
+
+use super::part_set::PartSet;
+use super::{
+    Answer, Difference, Error, Excuses, Finding, Overview, Row, UrlState, broken, diff, listing,
+    overview, why,
+};
+use crate::crawl::{self, Stats};
 
 /// A crawl on disk, finished or not: one directory, or one for each partition of a cluster crawl.
 #[derive(Debug)]
 pub struct StoredCrawl {
-    /// At least one. They share their settings and hash seed, and no URL is in two.
-    pub(super) parts: Vec<Part>,
-    /// Holds the parts of a crawl that is only a copy, and is removed with it.
-    pub(crate) temporary: Option<tempfile::TempDir>,
+    parts: PartSet,
+    _temporary: Option<TempDir>,
 }
 
 impl StoredCrawl {
     /// Opens the crawl in `dir` at its latest checkpoint.
-    pub fn open(dir: &Path) -> Result<Self, Error> {
+    pub fn open(dir: &Path) -> Result<Self, crawl::Error> {
         Self::open_parts([dir])
     }
 
     /// Opens a crawl whose hosts are divided among `dirs`.
-    pub fn open_parts(dirs: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Self, Error> {
-        let parts = dirs.into_iter().map(|dir| Part::open(dir.as_ref()));
-        let parts = parts.collect::<Result<Vec<_>, _>>()?;
-        let first = parts.first().ok_or(Error::NoCrawl { dir: PathBuf::new() })?;
-        if let Some(odd) = parts.iter().find(|p| p.manifest.hash_seed != first.manifest.hash_seed) {
-            let detail =
-                format!("it is not part of the same crawl as {}", first.dir.shown().display());
-            return Err(store::Error::Damaged { path: odd.dir.shown().into(), detail }.into());
-        }
-        Ok(Self { parts, temporary: None })
+    pub fn open_parts(
+        dirs: impl IntoIterator<Item = impl AsRef<Path>>,
+    ) -> Result<Self, crawl::Error> {
+        Ok(Self { parts: PartSet::open(dirs)?, _temporary: None })
+    }
+
+    /// Makes a crawl that is only a copy remove its files when it is dropped.
+    pub(crate) fn owning(self, files: TempDir) -> Self {
+        Self { _temporary: Some(files), ..self }
     }
 
     /// The statistics of all parts together.
     pub fn stats(&self) -> Stats {
-        let (first, others) = (self.manifest().stats.clone(), &self.parts[1..]);
-        others.iter().fold(first, |sum, part| super::totals::add(sum, &part.manifest.stats))
+        self.parts.stats()
     }
 
     /// The names of the `[extract]` fields.
     pub fn field_names(&self) -> impl Iterator<Item = &str> {
-        self.manifest().fixed.extract.iter().map(|field| field.name.as_str())
+        self.parts.settings().field_names()
     }
 
-    /// For the settings, which every part shares.
-    pub(super) fn manifest(&self) -> &Manifest {
-        &self.parts[0].manifest
+    /// Whether the crawl kept every link, and not only each URL's first referrer.
+    pub fn has_saved_links(&self) -> bool {
+        self.parts.settings().save_links()
     }
 
-    /// What sorting and grouping may use. The rest of the limit is for the program itself and for
-    /// the longest record; more than this makes them no faster.
-    pub(super) fn working_memory(&self) -> u64 {
-        (crate::memory::within_cgroup(self.limits().memory_limit).max(MIN_MEMORY_LIMIT) / 2)
-            .min(256 << 20)
+    /// An answer for each of `urls`, in order. Ask for many at once: they share one scan.
+    pub fn why(&self, urls: &[Url]) -> Result<Vec<Answer>, crawl::Error> {
+        why::why(&self.parts, urls)
     }
 
-    pub(super) fn for_each_record(
+    /// Calls `take` with each fetched URL, in the order of discovery, until it breaks.
+    pub fn for_each_fetched_url(
         &self,
-        mut take: impl FnMut(Line<'_>) -> Result<(), super::Error>,
-    ) -> Result<(), super::Error> {
-        self.parts.iter().try_for_each(|part| part.for_each_record(&mut take))
+        take: impl FnMut(&str) -> ControlFlow<()>,
+    ) -> Result<(), crawl::Error> {
+        self.for_each_url(Some(UrlState::Fetched), take)
     }
 
-    pub(super) fn limits(&self) -> &Limits {
-        &self.manifest().limits
+    /// Calls `take` with each URL in `state`, or in any, in the order of discovery, until it breaks.
+    pub fn for_each_url(
+        &self,
+        state: Option<UrlState>,
+        take: impl FnMut(&str) -> ControlFlow<()>,
+    ) -> Result<(), crawl::Error> {
+        listing::for_each_url(&self.parts, state, take)
+    }
+
+    /// Calls `take` with each URL in `state`, or in any. Only a listing of fetched or of failed URLs
+    /// has [`Details`](super::Details); it is in the order of fetching, and the others in that of
+    /// discovery.
+    pub fn for_each_row(
+        &self,
+        state: Option<UrlState>,
+        take: impl FnMut(Row<'_>) -> io::Result<()>,
+    ) -> Result<(), Error> {
+        listing::for_each_row(&self.parts, state, take)
+    }
+
+    /// Calls `take` with the URLs that failed or answered 4xx or 5xx, and the pages that link to
+    /// them. Returns how many `excuses` left out.
+    pub fn broken(
+        &self,
+        excuses: &Excuses,
+        temp_dir: &Path,
+        take: impl FnMut(Finding<'_>) -> io::Result<()>,
+    ) -> Result<u64, Error> {
+        broken::broken(&self.parts, excuses, temp_dir, take)
+    }
+
+    /// Calls `take` with each URL that `newer` found otherwise than this crawl, in the order of
+    /// [`Change`](super::Change) and then of URL. Returns how many are unchanged.
+    pub fn diff(
+        &self,
+        newer: &Self,
+        temp_dir: &Path,
+        take: impl FnMut(Difference) -> io::Result<()>,
+    ) -> Result<u64, Error> {
+        diff::diff(&self.parts, &newer.parts, temp_dir, take)
+    }
+
+    /// Reads every page record once.
+    pub fn overview(&self, temp_dir: &Path) -> Result<Overview, Error> {
+        overview::overview(&self.parts, temp_dir)
     }
 }

@@ -5,12 +5,13 @@ use std::path::Path;
 use url::Url;
 
 use super::{StoredCrawl, UrlState};
-use crate::crawl::Known;
+
 use crate::layout::{CrawlDir, Manifest};
-use crate::link::{Role, Via, Vias};
+use crate::link::{Priority, Role, Via, Vias};
 use crate::output::{Page, PageFiles, PageWriter};
-use crate::store::{
-    Access, Manifests, Note, Position, State, Unsynced, UrlEntry, UrlStatus, UrlTable, create_dir,
+use crate::store::{Access, Manifests, Position, Unsynced, create_dir};
+use crate::urldb::{
+    JournalOffset, Known, Note, State, UrlDb, UrlEntry, UrlId, UrlStatus, UrlTable,
 };
 use crate::visited::{Fingerprint, MIN_MEMORY, VisitedMap, VisitedOptions};
 
@@ -19,36 +20,48 @@ fn store(dir: &Path, hash_seed: u64, pages: &[(&str, Option<&str>)]) {
     let dir = CrawlDir::named(dir);
     let (state, mut manifest) = (dir.state(), Manifest { hash_seed, ..Manifest::default() });
     create_dir(&state).unwrap();
-    let mut register = UrlTable::open(&state, manifest.register, Access::Write).unwrap();
-    let mut records =
-        PageWriter::open(PageFiles::new(dir.root(), false), Position::default(), 0).unwrap();
+    let mut table = UrlTable::open(&state, manifest.urls.table, Access::Write).unwrap();
+    let files = PageFiles::new(dir.root(), false);
+    let mut records = PageWriter::open(files.clone(), Position::default(), 0).unwrap();
     let options = VisitedOptions::default();
-    let mut visited =
-        VisitedMap::open_in(dir.visited(), &options, MIN_MEMORY, &manifest.visited).unwrap();
+    let mut visited = VisitedMap::open_in(
+        UrlDb::visited_dir(&state),
+        &options,
+        MIN_MEMORY,
+        &manifest.urls.visited,
+    )
+    .unwrap();
     for (number, &(url, referrer)) in (0..).zip(pages) {
         let fingerprint = Fingerprint::of(hash_seed, url.as_bytes());
         let key = fingerprint.to_bytes();
-        let slot = UrlStatus {
+        let status = UrlStatus {
             key,
-            entry: 0,
+            entry: JournalOffset(0),
             state: State::Fetched(Role::Page),
-            status: 200,
+            http_status: 200,
             vias: Vias::default(),
             revisable: false,
         };
         visited.lookup(&[fingerprint], &mut Vec::new()).unwrap();
-        visited.insert(fingerprint, Known::new(number, slot).0);
-        let referrer = referrer.map(|url| register.add_referrer(url).unwrap());
-        let entry =
-            UrlEntry { url, via: Via::Link, depth: 0, referrer, chain: &[], note: Note::None };
-        register.enter(number, slot, entry).unwrap();
+        visited.insert(fingerprint, Known::new(UrlId(number), status).0);
+        let referrer = table.offer_referrer(referrer);
+        let entry = UrlEntry {
+            url,
+            via: Via::Link,
+            priority: Priority::Normal,
+            depth: 0,
+            referrer,
+            chain: &[],
+            note: Note::None,
+        };
+        table.enter(UrlId(number), status, entry).unwrap();
         let page = Page { url: url.into(), elapsed_ms: Some(number), ..Page::default() };
-        records.write_page(&page).unwrap();
+        records.append(format!("{}\n", serde_json::json!(page)).as_bytes()).unwrap();
     }
     manifest.stats.urls.fetched = pages.len() as u64;
-    manifest.visited = visited.snapshot().unwrap();
-    manifest.register = register.mark(&mut Unsynced::default()).unwrap();
-    manifest.outputs.pages = records.mark(&mut Unsynced::default()).unwrap();
+    manifest.urls.visited = visited.snapshot().unwrap();
+    manifest.urls.table = table.mark(&mut Unsynced::default()).unwrap();
+    manifest.outputs.set(files.kind(), records.end(&mut Unsynced::default()).unwrap());
     Manifests::open(&state).unwrap().0.reset(&manifest.to_bytes()).unwrap();
 }
 
@@ -92,12 +105,14 @@ fn a_url_is_found_on_either_side_of_a_spill() {
     let urls: Vec<String> = (0..=20_000).map(|n| format!("http://a/{n}")).collect();
     store(folder.path(), 1, &urls[1..].iter().map(|url| (&**url, None)).collect::<Vec<_>>());
     let crawl = StoredCrawl::open(folder.path()).unwrap();
-    let spilled = crawl.manifest().visited.spilled() as usize;
+    let spilled =
+        Manifest::read(&CrawlDir::named(folder.path())).unwrap().urls.visited.spilled() as usize;
     assert!((2000..20_000).contains(&spilled));
     let asked = [1, spilled, spilled + 1, 20_000, 0].map(|n| Url::parse(&urls[n]).unwrap());
     let paths = || crawl.why(&asked).unwrap().into_iter().flat_map(|answer| answer.path);
     assert!(paths().eq(asked[..4].iter().map(Url::as_str)));
     // As when a running crawl merges its runs just after its manifest was read.
-    std::fs::remove_dir_all(CrawlDir::named(folder.path()).visited().shown()).unwrap();
+    std::fs::remove_dir_all(UrlDb::visited_dir(&CrawlDir::named(folder.path()).state()).shown())
+        .unwrap();
     assert!(paths().eq(asked[..4].iter().map(Url::as_str)));
 }

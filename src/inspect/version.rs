@@ -26,6 +26,7 @@ pub(super) struct Version<'a> {
 /// The kind of a [`Difference`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Change {
     /// Only the newer crawl has a record of it.
     New,

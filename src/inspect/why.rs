@@ -4,12 +4,13 @@ use foldhash::HashMap;
 use serde::{Serialize, Serializer};
 use url::Url;
 
+use super::part_set::PartSet;
 use super::urls::Urls;
-use super::{StoredCrawl, UrlState, explain};
+use super::{UrlState, explain};
 use crate::crawl::Error;
-use crate::link::Identity;
-use crate::store::{FingerprintBytes, UrlStatus};
-use crate::visited::Fingerprint;
+use crate::link::Fingerprinter;
+use crate::urldb::UrlStatus;
+use crate::visited::FingerprintBytes;
 
 /// What became of one URL: a line of `why --json`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -32,89 +33,85 @@ fn or_unseen<S: Serializer>(state: &Option<UrlState>, out: S) -> Result<S::Ok, S
     out.serialize_str(state.map_or("unseen", UrlState::name))
 }
 
-impl StoredCrawl {
-    /// An answer for each of `urls`, in order. Ask for many at once: they share one scan.
-    pub fn why(&self, urls: &[Url]) -> Result<Vec<Answer>, Error> {
-        let mut known = self.look_up(urls)?;
-        if self.parts.len() > 1 {
-            self.complete_paths(known.iter_mut().flatten().map(|answer| &mut answer.path))?;
-        }
-        let unseen = urls.iter().zip(&known).filter(|(_, answer)| answer.is_none());
-        let near: Vec<Url> = unseen.flat_map(|(url, _)| near_spellings(url)).collect();
-        let near = self.look_up(&near)?;
-        let (mut near, stats) = (near.chunks(NEAR_SPELLINGS), self.stats());
-        let unseen = |url: &Url, near: &[Option<Answer>]| Answer {
-            url: url.to_string(),
-            state: None,
-            status: None,
-            reason: "not_discovered".into(),
-            message: explain::unseen(stats.status, near.iter().flatten().next()),
-            path: Vec::new(),
-        };
-        let answers = urls.iter().zip(known).map(|(url, answer)| {
-            answer.unwrap_or_else(|| unseen(url, near.next().unwrap_or_default()))
-        });
-        Ok(answers.collect())
+pub fn why(crawl: &PartSet, urls: &[Url]) -> Result<Vec<Answer>, Error> {
+    let mut known = look_up(crawl, urls)?;
+    if crawl.parts.len() > 1 {
+        complete_paths(crawl, known.iter_mut().flatten().map(|answer| &mut answer.path))?;
     }
+    let unseen = urls.iter().zip(&known).filter(|(_, answer)| answer.is_none());
+    let near: Vec<Url> = unseen.flat_map(|(url, _)| near_spellings(url)).collect();
+    let near = look_up(crawl, &near)?;
+    let (mut near, stats) = (near.chunks(NEAR_SPELLINGS), crawl.stats());
+    let unseen = |url: &Url, near: &[Option<Answer>]| Answer {
+        url: url.to_string(),
+        state: None,
+        status: None,
+        reason: "not_discovered".into(),
+        message: explain::unseen(stats.status, near.iter().flatten().next()),
+        path: Vec::new(),
+    };
+    let answers = urls.iter().zip(known).map(|(url, answer)| {
+        answer.unwrap_or_else(|| unseen(url, near.next().unwrap_or_default()))
+    });
+    Ok(answers.collect())
+}
 
-    /// Answers for the URLs that the crawl has seen, with paths as far as their own part has them.
-    fn look_up(&self, wanted: &[Url]) -> Result<Vec<Option<Answer>>, Error> {
-        let (identity, mut buffer) = (Identity::new(&self.manifest().fixed.ignore_params), vec![]);
-        let key = |url| {
-            identity.write(url, &mut buffer);
-            Fingerprint::of(self.manifest().hash_seed, &buffer).to_bytes()
-        };
-        let keys: Vec<FingerprintBytes> = wanted.iter().map(key).collect();
-        let (mut found, mut missing) = (HashMap::default(), keys.clone());
-        for part in &self.parts {
-            if missing.is_empty() {
-                break;
-            }
-            let mut urls = Urls::open(part)?;
-            for slot in urls.find(&missing)? {
-                found.insert(slot.key, self.answer(&mut urls, slot)?);
-            }
-            missing.retain(|key| !found.contains_key(key));
+/// Answers for the URLs that the crawl has seen, with paths as far as their own part has them.
+fn look_up(crawl: &PartSet, wanted: &[Url]) -> Result<Vec<Option<Answer>>, Error> {
+    let fingerprinter =
+        Fingerprinter::new(&crawl.settings().ignore_params(), crawl.manifest().hash_seed);
+    let mut buffer = Vec::new();
+    let key = |url| fingerprinter.of(url, &mut buffer).to_bytes();
+    let keys: Vec<FingerprintBytes> = wanted.iter().map(key).collect();
+    let (mut found, mut missing) = (HashMap::default(), keys.clone());
+    for part in &crawl.parts {
+        if missing.is_empty() {
+            break;
         }
-        Ok(keys.iter().map(|key| found.get(key).cloned()).collect())
-    }
-
-    fn answer(&self, urls: &mut Urls<'_>, slot: UrlStatus) -> Result<Answer, Error> {
-        let entry = urls.register.entry(slot)?;
-        let (reason, message) = explain::seen(self, slot, entry);
-        let (url, mut next) = (entry.url.to_owned(), entry.referrer);
-        let mut path = vec![url.clone()];
-        while let Some(offset) = next {
-            let (page, referrer) = urls.register.referrer(offset)?;
-            path.push(page.to_owned());
-            next = referrer;
+        let mut urls = Urls::open(part)?;
+        for status in urls.find(&missing)? {
+            found.insert(status.key, answer(crawl, &mut urls, status)?);
         }
-        path.reverse();
-        let (state, status) = (UrlState::of(slot.state), (slot.status > 0).then_some(slot.status));
-        Ok(Answer { url, state: Some(state), status, reason, message, path })
+        missing.retain(|key| !found.contains_key(key));
     }
+    Ok(keys.iter().map(|key| found.get(key).cloned()).collect())
+}
 
-    /// Extends each path that starts at a page of another part, until it starts at a seed.
-    fn complete_paths<'a>(
-        &self,
-        paths: impl Iterator<Item = &'a mut Vec<String>>,
-    ) -> Result<(), Error> {
-        let mut open: Vec<_> = paths.collect();
-        while !open.is_empty() {
-            let starts = open.into_iter().filter_map(|path| Some((path[0].parse().ok()?, path)));
-            let (starts, paths): (Vec<Url>, Vec<_>) = starts.unzip();
-            open = Vec::new();
-            for (path, start) in paths.into_iter().zip(self.look_up(&starts)?) {
-                let mut before = start.map(|start| start.path).unwrap_or_default();
-                before.pop();
-                if before.first().is_some_and(|first| !path.contains(first)) {
-                    path.splice(..0, before);
-                    open.push(path);
-                }
+fn answer(crawl: &PartSet, urls: &mut Urls<'_>, status: UrlStatus) -> Result<Answer, Error> {
+    let entry = urls.table.entry(status)?;
+    let (reason, message) = explain::seen(crawl, status, entry);
+    let (url, mut next) = (entry.url.to_owned(), entry.referrer);
+    let mut path = vec![url.clone()];
+    while let Some(offset) = next {
+        let (page, referrer) = urls.table.referrer(offset)?;
+        path.push(page.to_owned());
+        next = referrer;
+    }
+    path.reverse();
+    let (state, status) = (UrlState::of(status.state), status.answer());
+    Ok(Answer { url, state: Some(state), status, reason, message, path })
+}
+
+/// Extends each path that starts at a page of another part, until it starts at a seed.
+fn complete_paths<'a>(
+    crawl: &PartSet,
+    paths: impl Iterator<Item = &'a mut Vec<String>>,
+) -> Result<(), Error> {
+    let mut open: Vec<_> = paths.collect();
+    while !open.is_empty() {
+        let starts = open.into_iter().filter_map(|path| Some((path[0].parse().ok()?, path)));
+        let (starts, paths): (Vec<Url>, Vec<_>) = starts.unzip();
+        open = Vec::new();
+        for (path, start) in paths.into_iter().zip(look_up(crawl, &starts)?) {
+            let mut before = start.map(|start| start.path).unwrap_or_default();
+            before.pop();
+            if before.first().is_some_and(|first| !path.contains(first)) {
+                path.splice(..0, before);
+                open.push(path);
             }
         }
-        Ok(())
     }
+    Ok(())
 }
 
 const NEAR_SPELLINGS: usize = 8;

@@ -5,10 +5,12 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 
 use super::dir::CrawlDir;
-use super::manifest::{Fixed, Found, Manifest};
-use super::{migrate, records};
+use super::manifest::{Found, Manifest};
+use super::migrate;
+use crate::config::StoredSettings;
 use crate::crawl::{Error, Options, Stats, Status};
 use crate::disk::PinnedPath;
+use crate::output::OUTPUTS;
 use crate::store::{Lock, OnPath, create_dir, tail};
 
 /// A crawl's directory, which this process alone may change.
@@ -20,8 +22,11 @@ pub struct Claim {
 
 impl Claim {
     /// Locks the crawl in `options.directory`, creating it if need be, and brings it to the present
-    /// format. A crawl that is refused is left as it was.
-    pub fn take(options: &Options) -> Result<Self, Error> {
+    /// format. A crawl that is refused, here or by `check`, is left as it was.
+    pub fn take(
+        options: &Options,
+        check: impl FnOnce(&Manifest) -> Result<(), Error>,
+    ) -> Result<Self, Error> {
         let dir = CrawlDir::create(&(&options.directory).into())?;
         if Manifest::open(&dir)?.1.is_none() {
             refuse_foreign(&dir)?;
@@ -30,19 +35,22 @@ impl Claim {
         let lock = Lock::take(&dir.state())?;
 
         let (mut files, found) = Manifest::open(&dir)?;
-        let fixed = Fixed::of(options);
+        let settings = StoredSettings::of(options);
         if let Some(found) = &found {
-            check_files(&dir, found)?;
+            if found.manifest.has_urls() {
+                settings.check_against(&found.manifest.settings, dir.shown())?;
+            }
+            check_files(&dir, found, options)?;
         }
         let mut manifest = match found {
-            Some(found) if found.manifest.register.journal_bytes > 0 => {
+            Some(found) if found.manifest.has_urls() => {
                 let mut manifest = found.manifest;
-                manifest.fixed.allow(&fixed, dir.shown())?;
+                check(&manifest)?;
                 if found.may_be_behind {
                     let state = dir.state();
                     let state = state.shown().display();
                     tracing::warn!("a manifest in {state} is damaged; using the other");
-                    manifest.forget_derived();
+                    manifest.urls.forget_derived();
                 }
                 if found.version == 1 {
                     migrate::from_format_1(&dir, &mut manifest)?;
@@ -55,7 +63,7 @@ impl Claim {
                     hash_seed: getrandom::u64()
                         .map_err(|error| std::io::Error::other(error.to_string()))
                         .on("seed", dir.root())?,
-                    fixed,
+                    settings,
                     stats: Stats { started_at: now, updated_at: now, ..Stats::default() },
                     ..Manifest::default()
                 }
@@ -70,25 +78,26 @@ impl Claim {
 }
 
 /// Fails if opening the crawl would find a file too short, or cut what is not its own.
-fn check_files(dir: &CrawlDir, found: &Found) -> Result<(), Error> {
-    let Manifest { register, outputs, fixed, .. } = &found.manifest;
-    for (name, saved) in [
-        ("journal", register.journal_bytes),
-        ("seeds", found.manifest.seeds_bytes),
-        ("timeline", found.manifest.timeline_bytes),
-        ("links", outputs.links_bytes),
-    ] {
-        tail::require_length(&dir.state().join(name), saved)?;
-    }
+fn check_files(
+    dir: &CrawlDir,
+    Found { manifest, may_be_behind, version }: &Found,
+    options: &Options,
+) -> Result<(), Error> {
     // The run after a closed one may have written the manifest that is lost.
-    let was_closed = found.manifest.is_closed && !found.may_be_behind;
-    let pages = records::page_files(dir, &found.manifest);
-    pages.check_tail(outputs.pages, was_closed)?;
-    if found.version == 1 {
-        migrate::check_format_1_records(&pages, &found.manifest)?;
+    let was_closed = manifest.is_closed && !may_be_behind;
+    let (pages, _) = manifest.page_files(dir);
+    for kind in OUTPUTS.into_iter().filter(|kind| (kind.is_wanted)(&options.output)) {
+        let files =
+            if kind.name == pages.kind().name { pages.files().clone() } else { (kind.files)(dir) };
+        files.check_tail(manifest.outputs.end(kind), &|tail| {
+            Ok(!was_closed && (kind.is_own_tail)(tail)?)
+        })?;
     }
-    if fixed.warc {
-        outputs.check_archive(dir.root(), was_closed)?;
+    for (_, path, saved) in manifest.logs(dir) {
+        tail::require_length(&path, saved)?;
+    }
+    if *version == 1 {
+        migrate::check_format_1_records(dir, manifest)?;
     }
     Ok(())
 }

@@ -2,6 +2,7 @@ use std::path::Path;
 
 use crate::disk::PinnedPath;
 use crate::store::{Error, OnPath, create_dir, remove_if_present};
+use crate::urldb::UrlTable;
 
 /// The paths in a crawl's directory.
 #[derive(Clone, Debug)]
@@ -39,9 +40,12 @@ impl CrawlDir {
         self.0.join("state")
     }
 
-    /// The visited set's runs.
-    pub fn visited(&self) -> PinnedPath {
-        self.state().join("visited")
+    pub fn journal(&self) -> PinnedPath {
+        self.state().join(UrlTable::JOURNAL)
+    }
+
+    pub fn timeline(&self) -> PinnedPath {
+        self.state().join("timeline")
     }
 
     /// The log of the seeds that define the scope.

@@ -1,119 +1,18 @@
 //! What a checkpoint says about a crawl.
 
-use std::collections::BTreeMap;
-use std::path::Path;
+use std::collections::BTreeSet;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
 use super::dir::CrawlDir;
-use crate::crawl::{Error, Options, Stats};
-use crate::link::StayIn;
-use crate::output::{Content, Field, OutputMark};
-use crate::store::{self, Manifests, TableMark};
-use crate::visited::Snapshot;
-
-/// Settings that what is already stored depends on, under their configuration keys.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Fixed {
-    #[serde(rename = "scope.ignore_params")]
-    pub ignore_params: Vec<String>,
-    /// Assets can be turned off later, but not on: pages read without them would lack theirs.
-    #[serde(rename = "scope.assets")]
-    pub assets: bool,
-    #[serde(rename = "output.content")]
-    pub content: Content,
-    #[serde(rename = "output.save_links")]
-    pub save_links: bool,
-    #[serde(rename = "output.warc")]
-    pub warc: bool,
-    #[serde(rename = "output.compress")]
-    pub compress: bool,
-    pub extract: Vec<Field>,
-}
-
-impl Fixed {
-    pub fn of(options: &Options) -> Self {
-        let mut fixed = Self {
-            ignore_params: options.scope.ignore_params.clone(),
-            assets: options.assets(),
-            content: options.output.content,
-            save_links: options.output.save_links,
-            warc: options.output.warc,
-            compress: options.output.compress,
-            extract: options.output.extract.clone(),
-        };
-        fixed.ignore_params.sort();
-        fixed.extract.sort_by(|one, other| one.name.cmp(&other.name));
-        fixed
-    }
-
-    /// Refuses, by name, a change from `self` to `given` that the stored crawl cannot honour.
-    pub fn allow(&self, given: &Self, dir: &Path) -> Result<(), Error> {
-        let by_key = |fixed: &Self| -> BTreeMap<String, Value> {
-            serde_json::to_value(fixed).and_then(serde_json::from_value).unwrap_or_default()
-        };
-        let stored = by_key(&Self { assets: self.assets && given.assets, ..self.clone() });
-        match stored.into_iter().zip(by_key(given).into_values()).find(|((_, old), new)| old != new)
-        {
-            None => Ok(()),
-            Some(((key, stored), given)) => Err(Error::FixedSetting {
-                dir: dir.to_owned(),
-                key,
-                stored: stored.to_string(),
-                given: given.to_string(),
-            }),
-        }
-    }
-}
-
-/// The limits of the latest run, for the commands that read the crawl.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Limits {
-    pub memory_limit: u64,
-    pub stay_in: StayIn,
-    pub include: Vec<String>,
-    pub exclude: Vec<String>,
-    pub max_depth: Option<u32>,
-    pub max_pages: Option<u64>,
-    pub max_pages_per_host: Option<u64>,
-    pub max_url_length: usize,
-    pub max_path_depth: usize,
-    pub max_repeated_segments: usize,
-    pub max_redirects: usize,
-}
-
-impl Limits {
-    pub fn of(Options { scope, memory_limit, .. }: &Options) -> Self {
-        let sources = |patterns: &[regex::Regex]| patterns.iter().map(|p| p.to_string()).collect();
-        Self {
-            memory_limit: *memory_limit,
-            stay_in: scope.stay_in,
-            include: sources(&scope.include),
-            exclude: sources(&scope.exclude),
-            max_depth: scope.max_depth,
-            max_pages: scope.max_pages,
-            max_pages_per_host: scope.max_pages_per_host,
-            max_url_length: scope.max_url_length,
-            max_path_depth: scope.max_path_depth,
-            max_repeated_segments: scope.max_repeated_segments,
-            max_redirects: scope.max_redirects,
-        }
-    }
-}
-
-/// The limits that can leave a page's record short of its body or content.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct BodyLimits {
-    pub memory_limit: u64,
-    pub max_body: u64,
-}
-
-impl BodyLimits {
-    pub fn of(options: &Options) -> Self {
-        Self { memory_limit: options.memory_limit, max_body: options.fetch.max_body }
-    }
-}
+use super::format_1;
+use crate::config::{Pending, StoredSettings};
+use crate::crawl::{Error, Stats};
+use crate::disk::PinnedPath;
+use crate::output::{OUTPUTS, OutputMark, PageFiles};
+use crate::store::{self, FileSet, Manifests, Position};
+use crate::urldb::UrlDbMark;
 
 /// How far the removal of superseded records has come.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -131,30 +30,16 @@ pub enum Rewrite {
 pub struct Manifest {
     /// Seeds every fingerprint of this crawl.
     pub hash_seed: u64,
-    pub fixed: Fixed,
-    pub limits: Limits,
-    /// A hash of the settings under which every stored URL was judged, if they all were.
-    pub judged_under: Option<u64>,
-    /// Every seed's site has been asked for its sitemaps, or will be when it is first visited.
-    pub sitemaps: bool,
-    /// Pages that earlier limits cut short have been queued again, up to these.
-    #[serde(default)]
-    pub read_under: BodyLimits,
-    /// No URL to fetch has a greater depth.
-    #[serde(default)]
-    pub deepest: u32,
-    /// Where in the journal the first superseded record that the page files still hold is named.
-    #[serde(default)]
-    pub superseded_from: Option<u64>,
+    /// Those of the latest run.
+    pub settings: StoredSettings,
+    pub pending: BTreeSet<Pending>,
     /// For http, then https, whether the latest run had a proxy from the environment.
-    #[serde(default)]
     pub env_proxies: [bool; 2],
     pub rewrite: Rewrite,
     /// The latest run ended with this manifest, so no file has an uncommitted tail.
-    #[serde(default)]
     pub is_closed: bool,
-    pub register: TableMark,
-    pub visited: Snapshot,
+    #[serde(flatten)]
+    pub urls: UrlDbMark,
     pub outputs: OutputMark,
     pub seeds_bytes: u64,
     pub timeline_bytes: u64,
@@ -170,6 +55,14 @@ pub struct Found {
     pub version: u32,
 }
 
+/// Files that only grow, and how much of them a manifest holds.
+pub struct SavedFiles {
+    /// Their number in a cluster's streams, or `None` if they stay on each node.
+    pub stream_id: Option<u8>,
+    pub files: FileSet,
+    pub end: Position,
+}
+
 impl Manifest {
     /// Reads the latest manifest of the crawl in `dir`, if it has one.
     pub fn open(dir: &CrawlDir) -> Result<(Manifests, Option<Found>), Error> {
@@ -177,16 +70,24 @@ impl Manifest {
         let damaged = |detail: String| store::Error::Damaged { path: state.shown().into(), detail };
         let (files, latest) = Manifests::open(&state)?;
         let Some(latest) = latest else {
-            if state.join("journal").exists() && state.join("lock").exists() {
+            if dir.journal().exists() && state.join("lock").exists() {
                 return Err(damaged("neither of its manifests can be read".into()).into());
             }
             return Ok((files, None));
         };
-        let manifest = serde_json::from_slice(&latest.body).map_err(|e| damaged(e.to_string()))?;
+        let manifest = Self::in_any_format(&mut serde_json::Deserializer::from_slice(&latest.body));
+        let manifest = manifest.map_err(|error| damaged(error.to_string()))?;
         Ok((
             files,
             Some(Found { manifest, may_be_behind: latest.other_lost, version: latest.version }),
         ))
+    }
+
+    /// Deserializes a manifest of this format or of an earlier one.
+    pub fn in_any_format<'de, D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        let mut json = Value::deserialize(input)?;
+        format_1::upgrade_manifest(&mut json);
+        Self::deserialize(json).map_err(serde::de::Error::custom)
     }
 
     /// The latest manifest of a crawl that must be there.
@@ -206,9 +107,53 @@ impl Manifest {
         serde_json::to_vec(self).expect("a manifest is plain data")
     }
 
-    /// Disowns the ledger and the visited set, so that opening the crawl rebuilds them.
-    pub fn forget_derived(&mut self) {
-        self.register = self.register.without_states();
-        self.visited = Snapshot::default();
+    pub fn has_urls(&self) -> bool {
+        self.urls.table.journal_bytes > 0
+    }
+
+    /// The crawl's own logs, each with its number in a cluster's streams and its saved length.
+    pub fn logs(&self, dir: &CrawlDir) -> [(u8, PinnedPath, u64); 3] {
+        [
+            (0, dir.journal(), self.urls.table.journal_bytes),
+            (2, dir.timeline(), self.timeline_bytes),
+            (5, dir.seeds(), self.seeds_bytes),
+        ]
+    }
+
+    /// Those logs, and then every output, whether or not the crawl has it.
+    pub fn saved_files(&self, dir: &CrawlDir) -> impl Iterator<Item = SavedFiles> + use<> {
+        let logs = self.logs(dir).map(|(id, path, bytes)| SavedFiles {
+            stream_id: Some(id),
+            files: FileSet::Single(path),
+            end: Position::at(bytes),
+        });
+        let outputs = OUTPUTS.map(|kind| SavedFiles {
+            stream_id: kind.stream_id,
+            files: (kind.files)(dir),
+            end: self.outputs.end(kind),
+        });
+        logs.into_iter().chain(outputs)
+    }
+
+    /// The page files that this manifest describes, and their end.
+    pub fn page_files(&self, dir: &CrawlDir) -> (PageFiles, Position) {
+        let [staged, live] =
+            [&dir.staging(), dir.root()].map(|dir| PageFiles::new(dir, self.settings.compress()));
+        let is_staged = self.rewrite == Rewrite::Staged && staged.files().path().exists();
+        let end = self.outputs.end(live.kind());
+        (if is_staged { staged } else { live }, end)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_two_files_share_a_number_in_the_streams() {
+        let all =
+            Manifest::default().saved_files(&CrawlDir::named("crawl".as_ref())).collect::<Vec<_>>();
+        let ids: Vec<u8> = all.iter().filter_map(|saved| saved.stream_id).collect();
+        assert_eq!(BTreeSet::from_iter(&ids).len(), ids.len());
     }
 }

@@ -2,6 +2,7 @@
 
 mod claim;
 mod dir;
+mod format_1;
 mod manifest;
 mod migrate;
 mod records;
@@ -9,6 +10,6 @@ mod timeline;
 
 pub use claim::{Claim, read_stats, refuse_foreign, set_aside};
 pub use dir::CrawlDir;
-pub use manifest::{BodyLimits, Fixed, Limits, Manifest, Rewrite};
-pub use records::{for_each_current_record, move_staged};
+pub use manifest::Manifest;
+pub use records::{compact, for_each_current_record, move_staged};
 pub use timeline::{Sample, Timeline};

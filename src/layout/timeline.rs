@@ -27,7 +27,7 @@ pub struct Timeline {
 
 impl Timeline {
     pub fn open(dir: &CrawlDir, committed: u64, access: Access) -> Result<Self, Error> {
-        Ok(Self { log: Log::open(dir.state().join("timeline"), committed, access)?, next_ms: 0 })
+        Ok(Self { log: Log::open(dir.timeline(), committed, access)?, next_ms: 0 })
     }
 
     pub fn samples(&self) -> Result<Vec<Sample>, Error> {

@@ -1,6 +1,7 @@
 use url::Url;
 
 use super::Parts;
+use crate::visited::Fingerprint;
 
 /// Decides when two spellings are one page.
 ///
@@ -48,6 +49,35 @@ impl Identity {
                 separator = b'&';
             }
         }
+    }
+}
+
+/// Gives the fingerprints of one crawl's URLs.
+#[derive(Clone, Debug)]
+pub struct Fingerprinter {
+    identity: Identity,
+    seed: u64,
+}
+
+impl Fingerprinter {
+    pub fn new(ignore_params: &[String], seed: u64) -> Self {
+        Self { identity: Identity::new(ignore_params), seed }
+    }
+
+    pub fn seed(&self) -> u64 {
+        self.seed
+    }
+
+    /// The fingerprint of a URL's identity. `buffer` only saves an allocation.
+    pub fn of(&self, url: &Url, buffer: &mut Vec<u8>) -> Fingerprint {
+        self.identity.write(url, buffer);
+        Fingerprint::of(self.seed, buffer)
+    }
+
+    /// The same for a URL in the form that the crawler stores.
+    pub fn of_stored(&self, url: &str, buffer: &mut Vec<u8>) -> Fingerprint {
+        self.identity.write_stored(Parts::of(url), buffer);
+        Fingerprint::of(self.seed, buffer)
     }
 }
 

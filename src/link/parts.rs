@@ -1,16 +1,4 @@
-use url::{ParseError, ParseOptions, Url};
-
-/// Resolves `reference` against `base`. Like a browser, and unlike the `url` crate, it takes any
-/// number of slashes before a host.
-pub fn join<'a>(options: ParseOptions<'a>, base: &'a Url, reference: &str) -> Option<Url> {
-    match options.base_url(Some(base)).parse(reference) {
-        Err(ParseError::EmptyHost) => {
-            let rest = reference.trim_start_matches(|c| c <= ' ').strip_prefix(['/', '\\'])?;
-            options.parse(&format!("{}:/{rest}", base.scheme())).ok()
-        }
-        parsed => parsed.ok(),
-    }
-}
+use url::Url;
 
 /// Makes `url` what the crawler stores and requests: no fragment, user name or password.
 /// Returns `None` unless it is http or https.

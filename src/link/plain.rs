@@ -125,7 +125,8 @@ fn is_plain_authority(authority: &str, default_port: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::link::{Identity, crawlable, join};
+    use crate::link::resolve::join;
+    use crate::link::{Identity, crawlable};
 
     /// Checks `reference` against the parser. Returns whether it was plain.
     fn check(base: &Url, reference: &str) -> bool {

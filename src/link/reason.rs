@@ -1,5 +1,6 @@
 /// Why a URL was skipped. The order of the variants is part of the stored format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Reason {
     OutOfScope,
     NotIncluded,
@@ -14,11 +15,12 @@ pub enum Reason {
     PathTooDeep,
     RepeatedSegments,
     TooManyRedirects,
+    Hook,
 }
 
 impl Reason {
     /// Every reason, in stored order.
-    pub const ALL: [Self; 13] = [
+    pub const ALL: [Self; 14] = [
         Self::OutOfScope,
         Self::NotIncluded,
         Self::Excluded,
@@ -32,6 +34,7 @@ impl Reason {
         Self::PathTooDeep,
         Self::RepeatedSegments,
         Self::TooManyRedirects,
+        Self::Hook,
     ];
 
     fn words(self) -> (&'static str, &'static str, &'static str) {
@@ -57,6 +60,7 @@ impl Reason {
             Self::TooManyRedirects => {
                 ("too_many_redirects", "scope.max_redirects", "too many redirects in a row")
             }
+            Self::Hook => ("hook", "Hooks::on_link", "refused by the program that ran the crawl"),
         }
     }
 
@@ -83,6 +87,11 @@ impl Reason {
     pub fn is_trap(self) -> bool {
         use Reason::{PathTooDeep, RepeatedSegments, TooManyRedirects, UrlTooLong};
         matches!(self, UrlTooLong | PathTooDeep | RepeatedSegments | TooManyRedirects)
+    }
+
+    /// Whether it comes from one link, so that any other link replaces it.
+    pub(crate) fn is_the_links(self) -> bool {
+        matches!(self, Self::Nofollow | Self::Hook)
     }
 
     /// Whether it comes from the URL's host, so that no other link to the URL can change it.

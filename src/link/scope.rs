@@ -1,98 +1,7 @@
-use super::{Parts, Reason, ScopeOptions, StayIn};
+use super::{Discovery, Parts, Reason, Role, ScopeOptions, StayIn, Via, Vias};
 
 /// The longest DNS name with its closing dot, and a port.
 const MAX_AUTHORITY: usize = 254 + ":65535".len();
-
-/// The kind of reference that led to a URL. A redirect passes its own kind on to its target.
-/// The order of the variants is part of the stored format.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Via {
-    Seed,
-    Link,
-    /// A link on a page that asks not to be followed.
-    Nofollow,
-    Asset,
-    /// Named by robots.txt or a sitemap index.
-    Sitemap,
-    /// `/sitemap.xml`, which nothing named.
-    GuessedSitemap,
-}
-
-impl Via {
-    pub const ALL: [Self; 6] =
-        [Self::Seed, Self::Link, Self::Nofollow, Self::Asset, Self::Sitemap, Self::GuessedSitemap];
-}
-
-/// A set of kinds of reference. A guessed sitemap counts as a named one. The bits are stored.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Vias(u8);
-
-impl Vias {
-    pub const BITS: u32 = 5;
-
-    pub fn from_bits(bits: u8) -> Self {
-        Self(bits & ((1 << Self::BITS) - 1))
-    }
-
-    pub fn bits(self) -> u8 {
-        self.0
-    }
-
-    pub fn of(via: Via) -> Self {
-        Self(1 << (via as u8).min(Via::Sitemap as u8))
-    }
-
-    pub fn with(self, via: Via) -> Self {
-        Self(self.0 | Self::of(via).0)
-    }
-
-    pub fn contains(self, via: Via) -> bool {
-        self.with(via) == self
-    }
-
-    /// `first`, then each member of another kind.
-    pub fn starting_with(self, first: Via) -> impl Iterator<Item = Via> {
-        let is_other = move |&via: &Via| self.contains(via) && Self::of(via) != Self::of(first);
-        [first].into_iter().chain(Via::ALL.into_iter().take(Self::BITS as usize).filter(is_other))
-    }
-}
-
-/// What a URL is fetched for, from the least use to the most. The order is stored.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Role {
-    /// Its status only.
-    Check,
-    /// Its body, and the assets of a style sheet.
-    Asset,
-    /// Its body and links.
-    Page,
-    /// Its entries, whatever its content type.
-    Sitemap,
-}
-
-impl Role {
-    pub const ALL: [Self; 4] = [Self::Check, Self::Asset, Self::Page, Self::Sitemap];
-
-    /// The role that a URL's body is read in: a seed, and where it redirects, may be a sitemap.
-    pub fn for_body(self, vias: Vias) -> Self {
-        if self == Self::Page && vias.contains(Via::Seed) { Self::Sitemap } else { self }
-    }
-}
-
-/// How the crawl came to a URL.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Discovery {
-    pub via: Via,
-    pub depth: u32,
-    /// Redirects in a row that ended at it.
-    pub redirects: usize,
-}
-
-impl Discovery {
-    pub fn is_seed(&self) -> bool {
-        self.via == Via::Seed && self.redirects == 0
-    }
-}
 
 /// The rules that decide whether, and for what, a URL is fetched.
 #[derive(Clone, Debug)]
@@ -174,9 +83,12 @@ impl Scope {
 
     /// What to fetch `url` for, or why not to.
     pub fn judge(&self, url: Parts<'_>, found: Discovery, near_seed: bool) -> Result<Role, Reason> {
-        // Nofollow comes first, so that the stored reason shows that any other link may replace it.
+        // These two come first, so that the stored reason shows that any other link may replace it.
         if found.via == Via::Nofollow && self.obey_nofollow {
             return Err(Reason::Nofollow);
+        }
+        if found.via == Via::Refused {
+            return Err(Reason::Hook);
         }
         if self.excluded_by(url).is_some() {
             return Err(Reason::Excluded);
@@ -217,6 +129,11 @@ impl Scope {
     /// Whether a URL is past `max_url_length`, or its host is longer than a name can be.
     pub fn is_too_long(&self, url: Parts<'_>) -> bool {
         url.url.len() > self.options.max_url_length || url.authority.len() > MAX_AUTHORITY
+    }
+
+    /// Whether links that leave the scope are fetched for their status.
+    pub fn checks_external(&self) -> bool {
+        self.options.check_external
     }
 
     /// The exclude pattern that `url` matches.

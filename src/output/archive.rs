@@ -1,47 +1,58 @@
-use std::io::{self, BufRead};
+//! The files `warc/NNNNN.warc.gz`, each of which begins with a warcinfo record.
 
 use flate2::bufread::GzDecoder;
 
 use super::capture::warcinfo;
+use super::kind::{Output, OutputKind};
 use super::torn;
-use crate::disk::PinnedPath;
-use crate::store::{Error, Position, Rotating, Series, Spool, Unsynced};
+use crate::layout::CrawlDir;
+use crate::process::PageResult;
+use crate::store::{Error, FileSet, Position, Rotating, Series, Unsynced};
+use crate::urldb::JournalOffset;
 
-pub fn warc_series(dir: &PinnedPath) -> Series {
-    Series { dir: dir.join("warc"), extension: "warc.gz" }
+pub const WARC: OutputKind = OutputKind {
+    name: "warc",
+    stream_id: None,
+    is_wanted: |options| options.warc,
+    files: |dir| FileSet::Series(series(dir)),
+    open: |dir, end, options| {
+        let files = Rotating::open(series(dir), end)?;
+        Ok(Box::new(Archive { files, rotate_size: options.rotate_size }))
+    },
+    is_own_tail: |tail| {
+        let record = b"WARC/1.1\r\nWARC-Type: ";
+        Ok(torn::is_zeros(tail)?
+            || torn::has_magic(tail, b"\x1f\x8b")? && torn::begins_as(GzDecoder::new(tail), record))
+    },
+};
+
+fn series(dir: &CrawlDir) -> Series {
+    Series { dir: dir.root().join("warc"), extension: "warc.gz" }
 }
 
-/// Whether `tail` begins as a record of this archive does.
-pub(super) fn is_own_tail(tail: &mut impl BufRead) -> io::Result<bool> {
-    let expected = b"WARC/1.1\r\nWARC-Type: ";
-    Ok(torn::is_zeros(tail)?
-        || torn::has_magic(tail, b"\x1f\x8b")? && torn::begins_as(GzDecoder::new(tail), expected))
-}
-
-/// The files `warc/NNNNN.warc.gz`, each of which begins with a warcinfo record.
-#[derive(Debug)]
-pub struct Archive {
+struct Archive {
     files: Rotating,
     rotate_size: u64,
 }
 
-impl Archive {
-    pub fn open(dir: &PinnedPath, end: Position, rotate_size: u64) -> Result<Self, Error> {
-        Ok(Self { files: Rotating::open(warc_series(dir), end)?, rotate_size })
+impl Output for Archive {
+    fn write(&mut self, result: &PageResult, _: JournalOffset) -> Result<(), Error> {
+        self.write_hop(result)
     }
 
-    /// Appends finished records, all to one file.
-    pub fn append(&mut self, records: &Spool) -> Result<(), Error> {
-        let name = self.files.current_name();
-        let file = self.files.current();
-        if file.len() == 0 {
-            warcinfo(&name, &mut |bytes| file.append(bytes))?;
+    /// The records of one exchange all go to one file.
+    fn write_hop(&mut self, result: &PageResult) -> Result<(), Error> {
+        let Some(records) = &result.warc_records else { return Ok(()) };
+        if self.files.current().len() == 0 {
+            let name = self.files.current_name();
+            warcinfo(&name, &mut |bytes| self.files.current().append(bytes))?;
         }
+        let file = self.files.current();
         records.for_each(|block| file.append(block))?;
         if file.len() >= self.rotate_size { self.files.rotate() } else { Ok(()) }
     }
 
-    pub fn mark(&mut self, unsynced: &mut Unsynced) -> Result<Position, Error> {
+    fn mark(&mut self, unsynced: &mut Unsynced) -> Result<Position, Error> {
         self.files.mark(unsynced)
     }
 }

@@ -11,8 +11,10 @@ use reqwest::header::{CONTENT_LENGTH, HeaderMap, TRANSFER_ENCODING};
 use reqwest::{StatusCode, Version};
 use sha1::{Digest, Sha1};
 
+use crate::fetch::ErrorCode;
 use crate::link::Parts;
-use crate::store::{Error, Spool};
+use crate::spill::Spool;
+use crate::store::Error;
 
 type Sink<'a> = dyn FnMut(&[u8]) -> Result<(), Error> + 'a;
 
@@ -44,6 +46,16 @@ pub enum Truncation {
 }
 
 impl Truncation {
+    /// For a body that was cut by `error`, or else by a limit.
+    pub fn by(error: Option<ErrorCode>) -> Self {
+        match error {
+            None => Self::Length,
+            Some(ErrorCode::Timeout) => Self::Time,
+            Some(ErrorCode::IncompleteBody) => Self::Disconnect,
+            Some(_) => Self::Unspecified,
+        }
+    }
+
     /// The value of `WARC-Truncated`.
     fn as_str(self) -> &'static str {
         match self {
@@ -58,7 +70,7 @@ impl Truncation {
 impl Exchange {
     /// Writes the response record and the request record.
     pub fn write(&self, out: &mut Spool) -> Result<(), Error> {
-        let sink: &mut Sink<'_> = &mut |bytes| out.write(bytes);
+        let sink: &mut Sink<'_> = &mut |bytes| out.append(bytes);
         let head = self.response_head();
         let (mut block, mut payload) = (Sha1::new_with_prefix(&head), Sha1::new());
         self.body.for_each(|bytes| {

@@ -1,60 +1,47 @@
-use serde::{Deserialize, Serialize};
+use super::kind::{Output, OutputKind, OutputMark};
+use super::options::OutputOptions;
+use super::{archive, links, pages};
+use crate::layout::CrawlDir;
+use crate::process::PageResult;
+use crate::store::{Error, Unsynced};
+use crate::urldb::JournalOffset;
 
-use super::archive::{self, Archive};
-use super::links::LinkLog;
-use super::{OutputOptions, PageFiles, PageWriter};
-use crate::disk::PinnedPath;
-use crate::store::{Access, Error, Position, Unsynced};
+/// Every output that a crawl can have.
+pub const OUTPUTS: [&OutputKind; 4] =
+    [&pages::PLAIN, &pages::COMPRESSED, &archive::WARC, &links::LINKS];
 
-/// How much of each output a checkpoint holds.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct OutputMark {
-    pub pages: Position,
-    pub warc: Position,
-    pub links_bytes: u64,
-}
-
-impl OutputMark {
-    /// As [`PageFiles::check_tail`], for the archive in `dir`.
-    pub fn check_archive(&self, dir: &PinnedPath, was_closed: bool) -> Result<(), Error> {
-        let series = archive::warc_series(dir);
-        series.check_tail(self.warc, &|tail| Ok(!was_closed && archive::is_own_tail(tail)?))
-    }
+/// The outputs that stay on each node of a cluster. Each is a series of files.
+pub fn local_outputs() -> impl Iterator<Item = &'static OutputKind> {
+    OUTPUTS.into_iter().filter(|kind| kind.stream_id.is_none())
 }
 
 /// The outputs that a crawl was asked for.
-pub struct Outputs {
-    pub pages: PageWriter,
-    pub archive: Option<Archive>,
-    pub links: Option<LinkLog>,
-}
+pub struct Outputs(Vec<(&'static OutputKind, Box<dyn Output>)>);
 
 impl Outputs {
-    /// Opens the outputs in `dir` and its `state`, and cuts them back to `mark`.
-    pub fn open(
-        dir: &PinnedPath,
-        state: &PinnedPath,
-        options: &OutputOptions,
-        mark: OutputMark,
-    ) -> Result<Self, Error> {
-        let files = PageFiles::new(dir, options.compress);
-        let archive = options.warc.then(|| Archive::open(dir, mark.warc, options.rotate_size));
-        let links =
-            options.save_links.then(|| LinkLog::open(state, mark.links_bytes, Access::Write));
-        Ok(Self {
-            pages: PageWriter::open(files, mark.pages, options.rotate_size)?,
-            archive: archive.transpose()?,
-            links: links.transpose()?,
-        })
+    /// Opens the outputs in `dir`, and cuts them back to `mark`.
+    pub fn open(dir: &CrawlDir, options: &OutputOptions, mark: &OutputMark) -> Result<Self, Error> {
+        let wanted = OUTPUTS.into_iter().filter(|kind| (kind.is_wanted)(options));
+        wanted
+            .map(|kind| Ok((kind, (kind.open)(dir, mark.end(kind), options)?)))
+            .collect::<Result<_, _>>()
+            .map(Self)
+    }
+
+    /// See [`Output::write`].
+    pub fn write(&mut self, result: &PageResult, source: JournalOffset) -> Result<(), Error> {
+        self.0.iter_mut().try_for_each(|(_, output)| output.write(result, source))
+    }
+
+    /// See [`Output::write_hop`].
+    pub fn write_hop(&mut self, result: &PageResult) -> Result<(), Error> {
+        self.0.iter_mut().try_for_each(|(_, output)| output.write_hop(result))
     }
 
     pub fn mark(&mut self, unsynced: &mut Unsynced) -> Result<OutputMark, Error> {
-        let mut mark = OutputMark { pages: self.pages.mark(unsynced)?, ..OutputMark::default() };
-        if let Some(archive) = &mut self.archive {
-            mark.warc = archive.mark(unsynced)?;
-        }
-        if let Some(links) = &mut self.links {
-            mark.links_bytes = links.mark(unsynced)?;
+        let mut mark = OutputMark::default();
+        for (kind, output) in &mut self.0 {
+            mark.set(kind, output.mark(unsynced)?);
         }
         Ok(mark)
     }

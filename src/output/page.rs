@@ -64,6 +64,20 @@ pub struct Page {
 }
 
 impl Page {
+    /// The start of the record for a request for `url`, which may be a redirect's target that is
+    /// followed in place.
+    pub(crate) fn new(url: String, redirected_from: Option<String>, depth: u32) -> Self {
+        match redirected_from.filter(|from| *from != url) {
+            Some(from) => Self { url: from, final_url: Some(url), depth, ..Self::default() },
+            None => Self { url, depth, ..Self::default() },
+        }
+    }
+
+    /// The body bytes that were read for it.
+    pub(crate) fn downloaded(&self) -> u64 {
+        self.bytes.filter(|_| self.content_hash.is_some()).unwrap_or(0)
+    }
+
     /// Whether the URL's state is `failed`. A 404 is an answer, not a failure.
     pub fn has_failed(&self) -> bool {
         self.error.is_some_and(ErrorCode::is_failure)

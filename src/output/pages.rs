@@ -1,57 +1,103 @@
-use std::io::{self, BufRead, BufReader, Read, Write};
+//! The page records: `pages.jsonl`, or `pages/NNNNN.jsonl.zst`.
+
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
+use std::ops::Range;
 
 use zstd::stream::raw::CParameter;
 use zstd::stream::write::Encoder;
 
-use super::{Page, torn};
+use super::kind::{Output, OutputKind};
+use super::options::OutputOptions;
+use super::torn;
 use crate::disk::{Open, PinnedPath};
-use crate::store::{Access, AppendFile, Error, OnPath, Position, Rotating, Series, Unsynced, tail};
+use crate::layout::CrawlDir;
+use crate::process::PageResult;
+use crate::store::{
+    Access, AppendFile, Error, FileSet, OnPath, Position, Rotating, Series, Unsynced,
+};
+use crate::urldb::JournalOffset;
 
-const BATCH: usize = 32 << 10;
 const RECORD_START: &[u8] = br#"{"url":""#;
 const ZSTD_MAGIC: &[u8] = b"\x28\xb5\x2f\xfd";
 
-/// Where a crawl's page records are.
-#[derive(Clone, Debug)]
-pub enum PageFiles {
-    Plain(PinnedPath),
-    Compressed(Series),
+pub const PLAIN: OutputKind = OutputKind {
+    name: "pages",
+    stream_id: Some(3),
+    is_wanted: |options| !options.compress,
+    files: |dir| PageFiles::new(dir.root(), false).0,
+    open,
+    is_own_tail: |tail| {
+        let mut is_own = true;
+        while is_own && !tail.fill_buf()?.is_empty() {
+            is_own = torn::begins_as(&mut *tail, RECORD_START);
+            tail.skip_until(b'\n')?;
+        }
+        Ok(is_own)
+    },
+};
+
+pub const COMPRESSED: OutputKind = OutputKind {
+    name: "compressed_pages",
+    stream_id: Some(4),
+    is_wanted: |options| options.compress,
+    files: |dir| PageFiles::new(dir.root(), true).0,
+    open,
+    is_own_tail: |tail| {
+        Ok(torn::is_zeros(tail)?
+            || torn::has_magic(tail, ZSTD_MAGIC)?
+                && torn::begins_as(zstd::Decoder::with_buffer(tail)?, RECORD_START))
+    },
+};
+
+fn open(dir: &CrawlDir, end: Position, options: &OutputOptions) -> Result<Box<dyn Output>, Error> {
+    let files = PageFiles::new(dir.root(), options.compress);
+    Ok(Box::new(PageWriter::open(files, end, options.rotate_size)?))
 }
+
+/// Where a crawl's page records are. A series is compressed, and a single file is not.
+#[derive(Clone, Debug)]
+pub struct PageFiles(FileSet);
 
 impl PageFiles {
     pub fn new(dir: &PinnedPath, compress: bool) -> Self {
-        if compress {
-            Self::Compressed(Series { dir: dir.join("pages"), extension: "jsonl.zst" })
-        } else {
-            Self::Plain(dir.join("pages.jsonl"))
-        }
+        Self(match compress {
+            true => FileSet::Series(Series { dir: dir.join("pages"), extension: "jsonl.zst" }),
+            false => FileSet::Single(dir.join("pages.jsonl")),
+        })
     }
 
-    /// The one file or directory that holds them all.
-    pub fn path(&self) -> &PinnedPath {
-        match self {
-            Self::Plain(path) => path,
-            Self::Compressed(series) => &series.dir,
-        }
+    pub fn is_compressed(&self) -> bool {
+        matches!(self.0, FileSet::Series(_))
     }
 
-    /// Calls `take` with each line up to `end`, newline included, while it returns true.
+    pub fn kind(&self) -> &'static OutputKind {
+        if self.is_compressed() { &COMPRESSED } else { &PLAIN }
+    }
+
+    pub fn files(&self) -> &FileSet {
+        &self.0
+    }
+
+    /// Calls `take` with each line between two checkpoints, newline included, while it returns true.
     pub fn for_each_line<E: From<Error>>(
         &self,
-        end: Position,
+        Range { start, end }: Range<Position>,
         mut take: impl FnMut(&[u8]) -> Result<bool, E>,
     ) -> Result<(), E> {
         let mut line = Vec::new();
-        for file in 0..end.file + u32::from(end.bytes > 0) {
-            let path = match self {
-                Self::Plain(path) => path.clone(),
-                Self::Compressed(series) => series.path(file),
-            };
-            let limit = if file == end.file { end.bytes } else { u64::MAX };
-            let bytes = path.open(Open::Read).on("open", &path)?.take(limit);
-            let text: Box<dyn Read> = match self {
-                Self::Plain(_) => Box::new(bytes),
-                Self::Compressed(_) => Box::new(zstd::Decoder::new(bytes).on("read", &path)?),
+        for number in start.file..=end.file {
+            let path = self.0.file(number);
+            let first = if number == start.file { start.bytes } else { 0 };
+            let last = if number == end.file { end.bytes } else { path.len().on("read", &path)? };
+            if first == last && path.exists() || last == 0 && number == end.file {
+                continue;
+            }
+            let mut file = path.open(Open::Read).on("open", &path)?;
+            file.seek(SeekFrom::Start(first)).on("read", &path)?;
+            let bytes = file.take(last.saturating_sub(first));
+            let text: Box<dyn Read> = match self.is_compressed() {
+                true => Box::new(zstd::Decoder::new(bytes).on("read", &path)?),
+                false => Box::new(bytes),
             };
             let mut lines = BufReader::with_capacity(256 << 10, text);
             while lines.read_until(b'\n', &mut line).on("read", &path)? > 0 {
@@ -64,33 +110,15 @@ impl PageFiles {
         Ok(())
     }
 
-    /// Fails unless all that lies past `end` is records that were not committed. If the crawl
-    /// `was_closed`, it left none.
-    pub fn check_tail(&self, end: Position, was_closed: bool) -> Result<(), Error> {
-        match self {
-            Self::Plain(path) => tail::check(path, end, &|tail| {
-                let mut is_own = !was_closed;
-                while is_own && !tail.fill_buf()?.is_empty() {
-                    is_own = torn::begins_as(&mut *tail, RECORD_START);
-                    tail.skip_until(b'\n')?;
-                }
-                Ok(is_own)
-            }),
-            Self::Compressed(series) => series.check_tail(end, &|tail| {
-                Ok(!was_closed
-                    && (torn::is_zeros(tail)?
-                        || torn::has_magic(tail, ZSTD_MAGIC)?
-                            && torn::begins_as(zstd::Decoder::with_buffer(tail)?, RECORD_START)))
-            }),
-        }
-    }
-
     /// The error for a line that is not a page record.
     pub fn damaged(&self, cause: impl std::fmt::Display) -> Error {
         let detail = format!("a line is no page record ({cause})");
-        Error::Damaged { path: self.path().shown().into(), detail }
+        Error::Damaged { path: self.0.path().shown().into(), detail }
     }
 }
+
+/// Appends page records.
+pub struct PageWriter(Target);
 
 #[expect(clippy::large_enum_variant, reason = "a crawl has one")]
 enum Target {
@@ -103,115 +131,81 @@ enum Target {
     },
 }
 
-/// Appends page records.
-pub struct PageWriter {
-    text: Vec<u8>,
-    target: Target,
-    path: PinnedPath,
-}
-
 impl PageWriter {
     pub fn open(files: PageFiles, end: Position, rotate_size: u64) -> Result<Self, Error> {
-        let path = files.path().clone();
-        let target = match files {
-            PageFiles::Plain(path) => {
+        Ok(Self(match files.0 {
+            FileSet::Single(path) => {
                 let mut file = AppendFile::open(path, end.bytes, Access::Write)?;
                 file.flush()?;
                 Target::Plain(file)
             }
-            PageFiles::Compressed(series) => {
+            FileSet::Series(series) => {
                 Target::Compressed { files: Rotating::open(series, end)?, frame: None, rotate_size }
             }
+        }))
+    }
+
+    /// Writes a line with its newline, or a piece of one.
+    pub fn append(&mut self, text: &[u8]) -> Result<(), Error> {
+        let (files, frame, rotate_size) = match &mut self.0 {
+            Target::Plain(file) => return file.append(text),
+            Target::Compressed { files, frame, rotate_size } => (files, frame, *rotate_size),
         };
-        Ok(Self { text: Vec::new(), target, path })
-    }
-
-    pub fn write_page(&mut self, page: &Page) -> Result<(), Error> {
-        let written = serde_json::to_writer(&mut *self, page).map_err(io::Error::from);
-        self.store_error(written)?;
-        self.write_line(b"\n")
-    }
-
-    /// Writes a line, or the end of one.
-    pub fn write_line(&mut self, line: &[u8]) -> Result<(), Error> {
-        let written = self.write_all(line);
-        self.store_error(written)?;
-        if let Target::Compressed { files, rotate_size, .. } = &mut self.target
-            && files.current().len() >= *rotate_size
-        {
-            self.pass_on(true)?;
-            if let Target::Compressed { files, .. } = &mut self.target {
-                files.rotate()?;
-            }
+        for piece in text.chunks(32 << 10) {
+            let compressed = compress(frame, piece).on("compress", files.current().path())?;
+            files.current().append(compressed)?;
+            compressed.clear();
+        }
+        if text.ends_with(b"\n") && files.current().len() >= rotate_size {
+            end_frame(frame, files)?;
+            files.rotate()?;
         }
         Ok(())
     }
 
-    /// Takes the store's own error back out of the one that `Write` had to return.
-    fn store_error(&self, result: io::Result<()>) -> Result<(), Error> {
-        result.or_else(|error| {
-            error.downcast().map_or_else(|io| Err(io).on("write", &self.path), Err)
-        })
-    }
-
-    fn pass_on(&mut self, end_frame: bool) -> Result<(), Error> {
-        match &mut self.target {
-            Target::Plain(file) => file.append(&self.text)?,
-            Target::Compressed { frame: None, .. } if self.text.is_empty() => {}
-            Target::Compressed { files, frame, .. } => {
-                let bytes = compress(frame, &self.text, end_frame).on("compress", &self.path)?;
-                files.current().append(&bytes)?;
-            }
-        }
-        self.text.clear();
-        Ok(())
-    }
-
-    pub fn mark(&mut self, unsynced: &mut Unsynced) -> Result<Position, Error> {
-        self.pass_on(true)?;
-        match &mut self.target {
+    /// See [`Output::mark`].
+    pub fn end(&mut self, unsynced: &mut Unsynced) -> Result<Position, Error> {
+        match &mut self.0 {
             Target::Plain(file) => Position::mark(0, file, unsynced),
-            Target::Compressed { files, .. } => files.mark(unsynced),
+            Target::Compressed { files, frame, .. } => {
+                end_frame(frame, files).and_then(|()| files.mark(unsynced))
+            }
         }
     }
 }
 
-fn compress(
-    frame: &mut Option<Encoder<'_, Vec<u8>>>,
+impl Output for PageWriter {
+    fn write(&mut self, result: &PageResult, _: JournalOffset) -> Result<(), Error> {
+        result.record.line().for_each(|piece| self.append(piece))
+    }
+
+    fn mark(&mut self, unsynced: &mut Unsynced) -> Result<Position, Error> {
+        self.end(unsynced)
+    }
+}
+
+/// Adds `text` to the frame, which is begun if need be. Returns the bytes that are ready.
+fn compress<'a>(
+    frame: &'a mut Option<Encoder<'static, Vec<u8>>>,
     text: &[u8],
-    end: bool,
-) -> io::Result<Vec<u8>> {
-    let mut encoder = match frame.take() {
+) -> io::Result<&'a mut Vec<u8>> {
+    let encoder = match frame {
         Some(encoder) => encoder,
-        None => {
-            let mut encoder = Encoder::new(Vec::new(), 3)?;
+        absent => {
+            let encoder = absent.insert(Encoder::new(Vec::new(), 3)?);
             encoder.set_parameter(CParameter::WindowLog(20))?;
             encoder.include_checksum(true)?;
             encoder
         }
     };
-    encoder.write_all(text)?;
-    if end { encoder.finish() } else { Ok(std::mem::take(frame.insert(encoder).get_mut())) }
+    encoder.write_all(text).map(|()| encoder.get_mut())
 }
 
-/// Takes a record of any size through a small buffer.
-impl Write for PageWriter {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.write_all(bytes).map(|()| bytes.len())
-    }
-
-    #[inline]
-    fn write_all(&mut self, bytes: &[u8]) -> io::Result<()> {
-        if self.text.len() + bytes.len() <= BATCH {
-            self.text.extend_from_slice(bytes);
-            return Ok(());
-        }
-        bytes
-            .chunks(BATCH)
-            .try_for_each(|piece| self.flush().map(|()| self.text.extend_from_slice(piece)))
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.pass_on(false).map_err(io::Error::other)
-    }
+fn end_frame(
+    frame: &mut Option<Encoder<'static, Vec<u8>>>,
+    files: &mut Rotating,
+) -> Result<(), Error> {
+    let Some(encoder) = frame.take() else { return Ok(()) };
+    let rest = encoder.finish().on("compress", files.current().path())?;
+    files.current().append(&rest)
 }

@@ -4,6 +4,7 @@ use url::{Host, Position, Url};
 
 /// Why some text is no seed. No message quotes the text, which may hold a password.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
 pub enum BadSeed {
     #[error("not a URL ({0})")]
     Malformed(#[from] url::ParseError),

@@ -14,9 +14,9 @@ use std::{fmt, io, iter};
 use url::Url;
 
 pub use address::{BadSeed, authority, has_login, parse_url, without_login};
-pub use table::Column;
+pub use table::{Column, SeveralColumns};
 
-use crate::crawl::{Seed, Seeds};
+use crate::crawl::{MIN_MEMORY_LIMIT, Seed, Seeds};
 use crate::lines::{BLOCK_BYTES, Reader};
 use list::List;
 use markup::{Markup, Scanner};
@@ -30,6 +30,7 @@ const LIST_EXTENSIONS: [&str; 17] = [
 
 /// One seed argument, or one entry of `seeds` in the configuration.
 #[derive(Clone, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Source {
     Url(Url),
     /// An absolute path.
@@ -55,13 +56,14 @@ impl Source {
         parse_url(text).map(Self::Url)
     }
 
-    fn seeds(self, column: Option<&Column>) -> Seeds {
+    fn seeds(self, column: Option<&Column>, memory_limit: u64) -> Seeds {
         let reader = match self {
             Self::Url(url) => return Box::new(iter::once(Ok(Seed { url, trusted: true }))),
             Self::File(path) => Reader::open(&path),
             Self::Stdin => Reader::stdin(),
         };
         reader
+            .and_then(|reader| check_window(reader, memory_limit))
             .and_then(|reader| read_file(reader, column))
             .unwrap_or_else(|error| Box::new(iter::once(Err(error))))
     }
@@ -86,7 +88,29 @@ pub fn read(sources: Vec<Source>) -> Seeds {
 
 /// As [`read`], with the column to take from each file that is a table.
 pub fn read_with_column(sources: Vec<Source>, column: Option<Column>) -> Seeds {
-    Box::new(sources.into_iter().flat_map(move |source| source.seeds(column.as_ref())))
+    read_within(sources, column, crate::memory::default_limit())
+}
+
+/// As [`read_with_column`], for a crawl with this `memory_limit`. A compressed list that would
+/// take more than a quarter of it to read is an error.
+pub fn read_within(sources: Vec<Source>, column: Option<Column>, memory_limit: u64) -> Seeds {
+    Box::new(
+        sources.into_iter().flat_map(move |source| source.seeds(column.as_ref(), memory_limit)),
+    )
+}
+
+/// Nothing is fetched while seeds are read, so the requests' share of the limit is free.
+fn check_window(reader: Reader, memory_limit: u64) -> io::Result<Reader> {
+    let least = reader.window().saturating_mul(4);
+    if least > memory_limit.max(MIN_MEMORY_LIMIT) {
+        let message = format!(
+            "{} was compressed with a long window and needs a memory_limit of {} MiB; raise the limit, or decompress it first",
+            reader.name(),
+            least.div_ceil(1 << 20)
+        );
+        return Err(io::Error::new(io::ErrorKind::InvalidData, message));
+    }
+    Ok(reader)
 }
 
 /// The seeds of one list, table, sitemap or HTML file, which is known by how it starts.

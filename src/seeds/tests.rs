@@ -107,3 +107,19 @@ fn arguments_are_told_apart() {
         assert_eq!(parse(text).to_string(), shown);
     }
 }
+
+#[test]
+fn a_compressed_list_whose_window_does_not_fit_the_limit_is_refused() {
+    let mut file = tempfile::NamedTempFile::new().unwrap();
+    let mut encoder = zstd::Encoder::new(&mut file, 1).unwrap();
+    encoder.window_log(27).unwrap();
+    std::io::Write::write_all(&mut encoder, b"http://a.test/\n").unwrap();
+    encoder.finish().unwrap();
+    let first = |limit| {
+        super::read_within(vec![super::Source::File(file.path().into())], None, limit)
+            .next()
+            .unwrap()
+    };
+    assert!(first(256 << 20).err().unwrap().to_string().contains("needs a memory_limit of 51"));
+    assert_eq!(first(1 << 30).unwrap().url.as_str(), "http://a.test/");
+}

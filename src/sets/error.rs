@@ -5,6 +5,7 @@ use super::BadKey;
 
 /// Why a set operation could not finish.
 #[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
 pub enum Error {
     /// The error names the input.
     #[error(transparent)]

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::scan::Batch;
 use super::select::Side;
 use super::shard::{Shard, ShardSettings};
-use super::spill::{Chain, SpillFile};
+use super::spill::{Chain, spill_file};
 use super::table::{Hashed, Layout, Record, Table, Tally};
 use super::threads::{lock, unlock};
 use super::{Error, Options, Progress};
@@ -45,7 +45,7 @@ impl<'a> KeyCounter<'a> {
         let layout = Layout { keep_order: options.keep_order };
         let memory = memory / shards as u64;
         let rules = ShardSettings { layout, seed: random_seed(), memory, filter: None, progress };
-        let files: Vec<_> = (0..files).map(|_| SpillFile::new(&options.temp_dir)).collect();
+        let files: Vec<_> = (0..files).map(|_| spill_file(&options.temp_dir)).collect();
         // Neighbours share a file, so that the disk is given back as partitions are finished.
         let chain = |index: usize| Chain::new(&files[index * files.len() / shards]);
         let shards = (0..shards).map(|index| Mutex::new(Shard::new(&rules, chain(index))));

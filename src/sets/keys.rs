@@ -9,7 +9,9 @@ use crate::link::{self, Identity, ScopeOptions};
 use crate::seeds::{self, BadSeed};
 
 /// What is compared.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[non_exhaustive]
 pub enum Keys {
     /// Each line, byte for byte
     Line,
@@ -25,6 +27,7 @@ pub enum Keys {
 
 /// Why some text is no key.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
 pub enum BadKey {
     #[error("there is no field {0}")]
     NoField(NonZeroUsize),

@@ -5,9 +5,10 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::bitmap::Bitmap;
 use super::select::{Select, Side};
-use super::spill::{Chain, SpillFile};
+use super::spill::{Chain, spill_file};
 use super::{Error, Options, Progress};
 use crate::bloom::memory::Zeroed;
+use crate::spill::TempFile;
 
 const SIDES: [Side; 2] = [Side::First, Side::Second];
 const MAX_PARTS: u64 = 256;
@@ -25,7 +26,7 @@ pub(super) struct NumberPartition<'a> {
 
 impl<'a> NumberPartition<'a> {
     /// Each side keeps `buffer_bytes` in memory.
-    pub fn new(progress: &'a Progress, file: &Arc<SpillFile>, buffer_bytes: u64) -> Self {
+    pub fn new(progress: &'a Progress, file: &Arc<TempFile>, buffer_bytes: u64) -> Self {
         let sides = SIDES.map(|_| (Chain::new(file), Vec::new()));
         let buffer_len = (buffer_bytes as usize / 8).max(16);
         Self { progress, sides, buffer_len, least: u64::MAX, greatest: 0 }
@@ -139,7 +140,7 @@ impl<'a> NumberPartition<'a> {
         self.progress.splits.fetch_add(1, Relaxed);
         let bits = (memory / (32 << 10)).clamp(4, MAX_PARTS).ilog2();
         let shift = ((self.greatest - self.least).ilog2() + 1).saturating_sub(bits);
-        let (least, file) = (self.least, SpillFile::new(&options.temp_dir));
+        let (least, file) = (self.least, spill_file(&options.temp_dir));
         let part = |_| Self::new(self.progress, &file, BLOCK_BYTES.min(memory >> (bits + 2)));
         let mut parts: Vec<_> = (0..1 << bits).map(part).collect();
         self.read(|side, numbers| {

@@ -6,7 +6,7 @@
 use super::bitmap::Bitmap;
 use super::number_partition::{BLOCK_BYTES, NumberPartition};
 use super::select::{Select, Side};
-use super::spill::SpillFile;
+use super::spill::spill_file;
 use super::{Error, Options, Progress};
 use crate::bloom::memory::scale;
 
@@ -33,7 +33,7 @@ enum Stage<'a> {
 impl<'a> Numbers<'a> {
     pub fn new(options: &'a Options, progress: &'a Progress, select: Select, memory: u64) -> Self {
         let list =
-            NumberPartition::new(progress, &SpillFile::new(&options.temp_dir), list_bytes(memory));
+            NumberPartition::new(progress, &spill_file(&options.temp_dir), list_bytes(memory));
         Self { options, progress, select, memory, stage: Stage::Listing(list) }
     }
 
@@ -60,7 +60,7 @@ impl<'a> Numbers<'a> {
         let bits = self.memory.saturating_sub(list_bytes(self.memory)).saturating_mul(8);
         let span = (bits / Bitmap::bits_a_number(self.select)).clamp(1, MAX_BITMAP_NUMBERS) - 1;
         let (first, span) = busiest_range(list.buffered(Side::First), span).unwrap_or((0, 0));
-        let file = SpillFile::new(&self.options.temp_dir);
+        let file = spill_file(&self.options.temp_dir);
         let number_partition =
             || NumberPartition::new(self.progress, &file, BLOCK_BYTES.min(self.memory / 64));
         let recent = vec![None; RECENT_SLOTS];

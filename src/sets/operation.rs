@@ -16,6 +16,7 @@ use super::threads::{lock, unlock};
 use super::{Error, Input, Keys, Options, Progress};
 
 /// What to print, a key a line.
+#[non_exhaustive]
 pub enum Operation {
     /// The distinct keys.
     Uniq(Vec<Input>),

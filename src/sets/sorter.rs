@@ -8,13 +8,14 @@ use std::sync::Arc;
 
 use super::Error;
 use super::run::{LENGTH_BYTES, Run, append_record};
-use super::spill::{Chain, SpillFile};
+use super::spill::{Chain, spill_file};
+use crate::spill::TempFile;
 
 /// Sorts any number of records by their bytes, within a given memory.
 pub struct Sorter {
     run: Run,
     is_sorted: bool,
-    file: Arc<SpillFile>,
+    file: Arc<TempFile>,
     spilled: Vec<Chain>,
     /// The share of the memory that holds a block of each run in a merge.
     merge_bytes: usize,
@@ -29,7 +30,7 @@ impl Sorter {
         Self {
             run: Run::new(memory - merge_bytes),
             is_sorted: true,
-            file: SpillFile::new(temp_dir),
+            file: spill_file(temp_dir),
             spilled: Vec::new(),
             merge_bytes: merge_bytes as usize,
             block_bytes: (merge_bytes as usize / 64).clamp(64, 64 << 10),
@@ -80,7 +81,7 @@ impl Sorter {
         let fan_in = (self.merge_bytes / (self.block_bytes + self.longest_record)).max(2);
         while self.spilled.len() > fan_in {
             // A new file for each pass, so that the last one's space is given back.
-            self.file = SpillFile::new(self.file.dir());
+            self.file = spill_file(self.file.dir().shown());
             for runs in std::mem::take(&mut self.spilled).chunks(fan_in) {
                 let (mut merged, mut block) = (Chain::new(&self.file), Vec::new());
                 merge_sources(runs.iter().cloned().map(Source::Disk).collect(), |record| {

@@ -1,4 +1,4 @@
-//! Temporary files. Many chains of blocks share one file, and a chain takes no memory.
+//! Chains of blocks. Many share one temporary file, and a chain takes no memory.
 
 use std::cell::RefCell;
 use std::fs::File;
@@ -6,13 +6,13 @@ use std::io;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use lz4_flex::block::{compress_into, decompress_into, get_maximum_output_size};
 
 use super::Error;
 use crate::disk::will_read;
+use crate::spill::TempFile;
 
 /// `TMPDIR` if it is set, else `/var/tmp`, because `/tmp` is often kept in memory.
 pub fn default_temp_dir() -> PathBuf {
@@ -25,39 +25,9 @@ pub fn default_temp_dir() -> PathBuf {
     }
 }
 
-/// A file that is made on the first write. It has no name, so it goes away with its last chain or
-/// with the process, however that ends.
-pub(super) struct SpillFile {
-    dir: PathBuf,
-    file: OnceLock<File>,
-    len: AtomicU64,
-}
-
-impl SpillFile {
-    pub fn new(dir: &Path) -> Arc<Self> {
-        Arc::new(Self { dir: dir.to_owned(), file: OnceLock::new(), len: AtomicU64::new(0) })
-    }
-
-    pub fn dir(&self) -> &Path {
-        &self.dir
-    }
-
-    fn with<T>(&self, action: impl FnOnce(&File) -> io::Result<T>) -> Result<T, Error> {
-        let file = match self.file.get() {
-            Some(file) => Ok(file),
-            None => tempfile::tempfile_in(&self.dir).map(|file| self.file.get_or_init(|| file)),
-        };
-        file.and_then(action).map_err(|source| Error::Spill { dir: self.dir.clone(), source })
-    }
-}
-
-impl Drop for SpillFile {
-    /// Freeing a large file can wait on the disk for a second, so a thread of its own does it.
-    fn drop(&mut self) {
-        if let Some(file) = self.file.take().filter(|_| *self.len.get_mut() > 32 << 20) {
-            _ = std::thread::Builder::new().name("close".into()).spawn(|| drop(file));
-        }
-    }
+/// A file for chains in `dir`. It goes away with its last chain.
+pub(super) fn spill_file(dir: &Path) -> Arc<TempFile> {
+    Arc::new(TempFile::new(Arc::new(dir.into())))
 }
 
 /// A block is stored in pieces of this size, and a shorter one ends it.
@@ -93,7 +63,7 @@ thread_local! {
 /// Blocks on disk, which come back whole and in order.
 #[derive(Clone)]
 pub(super) struct Chain {
-    file: Arc<SpillFile>,
+    file: Arc<TempFile>,
     first_and_last: Option<(Link, Link)>,
     /// What is left of its latest extent.
     room: Range<u64>,
@@ -101,7 +71,7 @@ pub(super) struct Chain {
 }
 
 impl Chain {
-    pub fn new(file: &Arc<SpillFile>) -> Self {
+    pub fn new(file: &Arc<TempFile>) -> Self {
         Self { file: Arc::clone(file), first_and_last: None, room: 0..0, bytes: 0 }
     }
 
@@ -125,17 +95,23 @@ impl Chain {
         pieces(block).try_for_each(|piece| self.write(piece, piece.len()))
     }
 
+    fn with_file<T>(&self, action: impl FnOnce(&File) -> io::Result<T>) -> Result<T, Error> {
+        self.file
+            .with(action)
+            .map_err(|source| Error::Spill { dir: self.file.dir().shown().into(), source })
+    }
+
     fn write(&mut self, stored: &[u8], len: usize) -> Result<(), Error> {
         let needed = (stored.len() + LINK_BYTES) as u64;
         if self.room.start + needed > self.room.end {
             let extent = (self.bytes / 16).min(EXTENT_BYTES).max(needed);
-            let start = self.file.len.fetch_add(extent, Ordering::Relaxed);
+            let start = self.file.reserve(extent);
             self.room = start..start + extent;
         }
         let offset = self.room.start;
         self.room.start += needed;
         let link = Link { offset, stored: stored.len() as u32, len: len as u32 };
-        self.file.with(|file| {
+        self.with_file(|file| {
             if let Some((_, last)) = self.first_and_last {
                 file.write_all_at(bytemuck::bytes_of(&link), last.end())?;
             }
@@ -155,7 +131,7 @@ impl Chain {
             end += first.len as usize;
             block.resize(end, 0);
             let next =
-                self.file.with(|file| read(file, first, first != last, &mut block[start..]))?;
+                self.with_file(|file| read(file, first, first != last, &mut block[start..]))?;
             self.first_and_last = next.map(|next| (next, last));
             self.bytes -= u64::from(first.len);
             if end - start < PIECE_BYTES {
@@ -205,12 +181,12 @@ mod tests {
         let lens = [1, PIECE_BYTES - 1, PIECE_BYTES, PIECE_BYTES + 1, 2 * PIECE_BYTES];
         for (blocks, shrinks) in [(lens.map(text), true), (lens.map(noise), false)] {
             let blocks: [Vec<u8>; 5] = blocks;
-            let file = SpillFile::new(&std::env::temp_dir());
+            let file = spill_file(&std::env::temp_dir());
             let mut chains = [Chain::new(&file), Chain::new(&file)];
             for block in &blocks {
                 chains.iter_mut().for_each(|chain| chain.append(block).unwrap());
             }
-            assert_eq!(file.len.load(Ordering::Relaxed) < chains[0].bytes() / 2, shrinks);
+            assert_eq!(file.reserve(0) < chains[0].bytes() / 2, shrinks);
             let mut read = Vec::new();
             for mut chain in chains {
                 for block in &blocks {

@@ -2,10 +2,17 @@ use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
 
-use super::{Access, Error, OnPath, Unsynced, tail};
+use super::{Error, OnPath, Unsynced, tail};
 use crate::disk::{Open, PinnedPath};
 
 const BUFFER: usize = 64 << 10;
+
+/// Whether files are opened by the one process that owns the crawl, or only looked at.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    Read,
+    Write,
+}
 
 /// A buffered file that only grows, and that a resume cuts back to its committed length.
 #[derive(Debug)]

@@ -5,12 +5,13 @@ use crate::disk::PinnedPath;
 
 /// What can go wrong with a crawl's files.
 #[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
 pub enum Error {
     #[error("cannot {action} {}: {source}", path.display())]
     Io { action: &'static str, path: PathBuf, source: io::Error },
     /// A file that cannot be made again.
     #[error(
-        "{} is damaged: {detail}. Restore it from a copy, or start anew with --again",
+        "{} is damaged: {detail}. Restore it from a copy, or start the crawl anew",
         path.display()
     )]
     Damaged { path: PathBuf, detail: String },

@@ -109,3 +109,10 @@ impl LogReader {
         Ok(&self.window[(offset - self.start) as usize..][..length])
     }
 }
+
+/// Takes a little-endian number of `width` bytes off the front of a record.
+pub fn take_number(bytes: &mut &[u8], width: usize) -> Option<u64> {
+    let mut number = [0; 8];
+    number[..width].copy_from_slice(bytes.split_off(..width)?);
+    Some(u64::from_le_bytes(number))
+}

@@ -1,42 +1,25 @@
-//! The files that hold a crawl. `docs/formats.md` gives their bytes.
+//! Files that survive a kill: append-only files, logs of records, manifests and the lock.
 //!
-//! The journal is the truth: every admitted URL and every change of its state. The ledger is
-//! derived from it and finds a URL's state by number. A checkpoint syncs the append-only files and
-//! then writes a manifest of their lengths; whatever lies past those lengths never happened.
+//! A commit syncs the append-only files and then writes a manifest of their lengths. A resume
+//! discards whatever lies past those lengths. `docs/formats.md` gives the bytes.
 
 mod append;
-mod checkpoint;
-mod entry;
+mod commit;
 mod error;
 mod files;
-mod journal;
-mod ledger;
 mod lock;
 mod log;
 mod manifest;
-mod register;
 mod rotating;
-mod slot;
-mod spool;
 pub mod tail;
+#[cfg(test)]
+mod tests;
 
-pub use append::AppendFile;
-pub use checkpoint::{Afterwards, Checkpoint, Checkpointer, Unsynced};
-pub use entry::{FingerprintBytes, Note, OwnedEntry, UrlEntry, take_number};
+pub use append::{Access, AppendFile};
+pub use commit::{Afterwards, Committer, Unsynced};
 pub use error::{Error, OnPath};
 pub use files::{create_dir, remove_if_present, sync_path, write_atomically};
-pub use journal::Record;
 pub use lock::Lock;
-pub use log::{Log, LogReader};
+pub use log::{Log, LogReader, take_number};
 pub use manifest::Manifests;
-pub use register::{TableMark, UrlTable};
-pub use rotating::{Position, Rotating, Series};
-pub use slot::{State, UrlStatus};
-pub use spool::Spool;
-
-/// Whether files are opened by the one process that owns the crawl, or only looked at.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Access {
-    Read,
-    Write,
-}
+pub use rotating::{FileSet, Position, Rotating, Series};

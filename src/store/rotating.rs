@@ -25,12 +25,38 @@ impl Series {
         let first = committed.file + u32::from(committed.bytes > 0);
         (first..).map(|file| self.path(file)).take_while(PinnedPath::exists).collect()
     }
+}
 
-    /// [`tail::check`] for all that [`Rotating::open`] would cut or remove.
+/// One file, or a series of them.
+#[derive(Clone, Debug)]
+pub enum FileSet {
+    Single(PinnedPath),
+    Series(Series),
+}
+
+impl FileSet {
+    /// File number `file` of the set.
+    pub fn file(&self, file: u32) -> PinnedPath {
+        match self {
+            Self::Single(path) => path.clone(),
+            Self::Series(series) => series.path(file),
+        }
+    }
+
+    /// The one file or directory that holds them all.
+    pub fn path(&self) -> &PinnedPath {
+        match self {
+            Self::Single(path) => path,
+            Self::Series(series) => &series.dir,
+        }
+    }
+
+    /// [`tail::check`] for all that opening the files at `committed` would cut or remove.
     pub fn check_tail(&self, committed: Position, is_own: IsOwn<'_>) -> Result<(), Error> {
-        tail::check(&self.path(committed.file), committed, is_own)?;
+        tail::check(&self.file(committed.file), committed, is_own)?;
+        let Self::Series(series) = self else { return Ok(()) };
         let whole = |path| tail::check(path, Position::default(), is_own);
-        self.unsaved(committed).iter().try_for_each(whole)
+        series.unsaved(committed).iter().try_for_each(whole)
     }
 }
 
@@ -45,6 +71,11 @@ pub struct Position {
 }
 
 impl Position {
+    /// The end of a single file.
+    pub fn at(bytes: u64) -> Self {
+        Self { bytes, ..Self::default() }
+    }
+
     /// Marks `last`, which is file number `file`. See [`AppendFile::mark`].
     pub fn mark(file: u32, last: &mut AppendFile, unsynced: &mut Unsynced) -> Result<Self, Error> {
         Ok(Self { file, bytes: last.mark(unsynced)?, end_hash: Some(last.end_hash()?) })

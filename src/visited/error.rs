@@ -5,6 +5,7 @@ use crate::disk::PinnedPath;
 
 /// Why the visited set could not use its files.
 #[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
 pub enum Error {
     /// A run is missing, has the wrong length or fails its checksum. The set must be rebuilt.
     #[error("{} is damaged or missing", path.display())]

@@ -2,6 +2,9 @@ use std::hash::{BuildHasher, RandomState};
 
 use twox_hash::XxHash3_128;
 
+/// A [`Fingerprint`] as it is stored.
+pub type FingerprintBytes = [u8; 12];
+
 /// 96 bits that stand for a key. They are never all zero, which marks an empty slot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 #[repr(C, packed(4))]

@@ -27,6 +27,7 @@ mod tests;
 pub use budget::{MAX_BATCH, MIN_MEMORY, Plan, plan};
 pub use error::Error;
 pub use fingerprint::Fingerprint;
+pub(crate) use fingerprint::FingerprintBytes;
 pub use map::VisitedMap;
 pub use options::VisitedOptions;
 pub use set::VisitedSet;

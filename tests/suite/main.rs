@@ -15,6 +15,7 @@ mod durability_foreign;
 mod durability_kills;
 mod durability_power;
 mod files;
+mod hooks;
 mod inspect;
 mod inspect_broken;
 mod inspect_diff;

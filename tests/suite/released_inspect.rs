@@ -104,7 +104,6 @@ fn uncommitted_and_replaced_records_are_passed_over() {
 }
 
 #[test]
-#[ignore = "fails: readers take a record that format 1 has yet to remove for a live one"]
 fn records_that_await_a_rewrite_are_passed_over() {
     reads_only_records_that_count(Fixture::RewriteNeeded);
 }

@@ -178,12 +178,20 @@ fn max_time_ends_a_run_that_is_waiting() {
 
 #[test]
 fn the_page_stream_holds_the_crawl_back_and_drops_nothing() {
-    let (site, test_crawl) = (wide_site(400), TestCrawl::new(|_| {}));
+    let site = Mock::new(|path, _| links([path[1..].parse().unwrap_or(0_u64) + 1]));
+    let test_crawl = TestCrawl::new(|_| {});
     let mut stream = test_crawl.open().unwrap().stream(seeds([site.url("/")])).unwrap();
-    wait_until(|| site.requests().len() > 64);
-    sleep(Duration::from_millis(500));
-    assert!(site.requests().len() < 70);
-    let pages: Vec<_> = stream.blocking().collect();
-    assert_eq!(stream.finish_blocking().unwrap().stats.status, Status::Finished);
-    assert_eq!((pages.len(), &pages), (400, &records(&test_crawl.options.directory)));
+    // The site has no end, so only the unread stream can stop the requests.
+    let mut requests = 0;
+    wait_until(|| {
+        sleep(Duration::from_millis(500));
+        let before = std::mem::replace(&mut requests, site.requests().len());
+        requests > 64 && requests == before
+    });
+    let mut pages: Vec<_> = stream.blocking().take(requests + 100).collect();
+    assert_eq!(pages.len(), requests + 100);
+    stream.handle().stop();
+    pages.extend(stream.blocking());
+    assert_eq!(stream.finish_blocking().unwrap().stats.status, Status::Interrupted);
+    assert!(pages == records(&test_crawl.options.directory));
 }

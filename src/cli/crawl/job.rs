@@ -100,9 +100,11 @@ impl Job {
                     !is_gone(source, are_remembered) || !known.contains(&source.to_string())
                 });
                 check_lists(&fresh, are_remembered)?;
-                seeds::read_with_column(fresh, config.seed_column)
+                seeds::read_within(fresh, config.seed_column, options.memory_limit)
             }
-            None => open_seeds(&sources, config.seed_column, are_remembered)?.1,
+            None => {
+                open_seeds(&sources, config.seed_column, options.memory_limit, are_remembered)?.1
+            }
         };
         let mut changes = Vec::new();
         if let Some(earlier) = earlier {
@@ -137,7 +139,8 @@ impl<'a> Given<'a> {
             return Ok(Place { directory, seeds: None, has_configured_seeds });
         }
         let sources = if self.sources.is_empty() { &config.seeds } else { &self.sources };
-        let (first, seeds) = open_seeds(sources, config.seed_column, false)?;
+        let (first, seeds) =
+            open_seeds(sources, config.seed_column, config.options.memory_limit, false)?;
         let directory = config::default_directory(&first.url);
         Ok(Place { directory, seeds: Some(seeds), has_configured_seeds })
     }
@@ -238,11 +241,12 @@ fn not_a_seed_file(directory: &Path) -> String {
 fn open_seeds(
     sources: &[Source],
     column: Option<Column>,
+    memory_limit: u64,
     are_remembered: bool,
 ) -> Result<(Seed, Seeds), Failure> {
     check_lists(sources, are_remembered)?;
-    let mut seeds = seeds::read_with_column(sources.to_vec(), column);
-    let Some(first) = seeds.next().transpose().map_err(Failure::usage)? else {
+    let mut seeds = seeds::read_within(sources.to_vec(), column, memory_limit);
+    let Some(first) = seeds.next().transpose().map_err(crate::crawl::Error::Seeds)? else {
         let names: Vec<String> = sources.iter().map(Source::to_string).collect();
         return Err(Failure::Usage(match &names[..] {
             [] => "no seeds; give a URL, as in: bloomcrawl crawl https://example.com".to_owned(),

@@ -129,7 +129,7 @@ fn note(limiter: Limiter) -> Option<String> {
             format!("A Crawl-delay of {} in robots.txt limits the rate", text::duration(delay))
         }
         Limiter::BackOff => "Waiting for a host that failed or asked for a pause".to_owned(),
-        Limiter::MaxRate => "politeness.max_rate or max_bandwidth limits the rate".to_owned(),
+        Limiter::MaxRate => "politeness.max_rate limits the rate".to_owned(),
         Limiter::Outage => "The network is gone; waiting for it".to_owned(),
     })
 }

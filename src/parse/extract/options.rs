@@ -3,7 +3,12 @@
 use serde::{Deserialize, Serialize};
 
 /// The form in which a page's content goes into its record.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::VariantNames,
+)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[strum(serialize_all = "snake_case")]
+#[non_exhaustive]
 #[serde(rename_all = "snake_case")]
 pub enum Content {
     #[default]

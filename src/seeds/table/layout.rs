@@ -45,7 +45,7 @@ impl Layout {
                 if !is_expected {
                     tracing::warn!(
                         "{name}: each line's {sign:?} is read as part of its URL; if this is a \
-                         table, give --seed-column 1"
+                         table, set seed_column to 1"
                     );
                     return Ok(None);
                 } else if wanted.is_none() {
@@ -60,9 +60,27 @@ impl Layout {
             }
             Some((_, sample)) => sample,
         };
-        let invalid = |why| io::Error::new(io::ErrorKind::InvalidData, format!("{name}: {why}"));
+        let invalid = |fault| match fault {
+            Fault::SeveralColumns(which) => io::Error::new(
+                io::ErrorKind::InvalidData,
+                SeveralColumns(format!("{name}: {which}")),
+            ),
+            Fault::Other(why) => {
+                io::Error::new(io::ErrorKind::InvalidData, format!("{name}: {why}"))
+            }
+        };
         sample.layout(wanted).map(Some).map_err(invalid)
     }
+}
+
+/// Inside the `io::Error` for a table in which several columns hold URLs, when none was chosen.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}; choose one")]
+pub struct SeveralColumns(String);
+
+enum Fault {
+    SeveralColumns(String),
+    Other(String),
 }
 
 /// What a sample shows its file to be, with the surest table last.
@@ -221,7 +239,7 @@ impl Sample {
         }
     }
 
-    fn layout(&self, wanted: Option<&Column>) -> Result<Layout, String> {
+    fn layout(&self, wanted: Option<&Column>) -> Result<Layout, Fault> {
         let found = self.seed_columns();
         let choices = || {
             let shown: Vec<String> = found.iter().map(|&column| self.describe(column)).collect();
@@ -235,13 +253,19 @@ impl Sample {
                     Some((row.position(|text| text == lower)?, Some(at)))
                 };
                 let named = self.rows.iter().enumerate().find_map(find);
-                named.ok_or_else(|| format!("there is no column {name:?}; {}", choices()))?
+                named.ok_or_else(|| {
+                    Fault::Other(format!("there is no column {name:?}; {}", choices()))
+                })?
             }
             (None, &[column]) => (column, None),
-            (None, _) => return Err(format!("{}; choose one with --seed-column", choices())),
+            (None, _) => return Err(Fault::SeveralColumns(choices())),
         };
         let Some(first) = self.first_seed(column, header.map_or(0, |at| at + 1)) else {
-            return Err(format!("column {} holds no URL; {}", self.describe(column), choices()));
+            return Err(Fault::Other(format!(
+                "column {} holds no URL; {}",
+                self.describe(column),
+                choices()
+            )));
         };
         let header = header.or_else(|| header_among(&self.rows[..first], column));
         let width = self.width().max(header.map_or(0, |at| self.rows[at].cells.len()));

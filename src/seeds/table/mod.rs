@@ -9,6 +9,7 @@ use csv::ByteRecord;
 
 pub use column::Column;
 pub(super) use layout::Layout;
+pub use layout::SeveralColumns;
 
 use super::list::parse_line;
 use super::skipped::Skipped;

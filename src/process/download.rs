@@ -1,0 +1,104 @@
+//! Reads as much of a body as something will use, in one pass for all of them.
+
+use std::hash::Hasher;
+use std::ops::ControlFlow;
+
+use twox_hash::XxHash3_64;
+
+use super::body::{End, read_body};
+use super::heavy::HeavyWork;
+use super::links::RawLinks;
+use super::reader::{ParseResult, Reader, SitemapOdds, Wanted};
+use super::result::JobError;
+use crate::crawl::CrawlContext;
+use crate::fetch::{Coding, Failure, Response, SMALL_BODY};
+use crate::link::Role;
+use crate::output::Page;
+use crate::spill::Spool;
+
+/// The most of a body that is kept for extraction or for the response hook.
+pub const MAX_KEPT: u64 = 64 << 20;
+
+/// A body that has been read.
+pub struct Download {
+    pub parsed: ParseResult,
+    pub links: RawLinks,
+    /// The decoded body, if extraction or a hook may need it.
+    pub decoded: Option<Spool>,
+    /// The bytes as sent, if there is an archive.
+    pub wire: Option<Spool>,
+    /// Why it stops short.
+    pub failure: Option<Failure>,
+}
+
+fn reader(is_read: bool, role: Role, page: &Page, context: &CrawlContext) -> Reader {
+    if !is_read {
+        return Reader::Nothing;
+    }
+    let sitemap = match role {
+        Role::Sitemap => SitemapOdds::Likely,
+        Role::Page if context.options.scope.sitemaps => SitemapOdds::Possible,
+        _ => SitemapOdds::None,
+    };
+    Reader::new(page.content_type.as_deref(), Wanted { assets: context.options.assets(), sitemap })
+}
+
+/// Notes the body's size and hash in `page`. One that stops short is a failure, unless it
+/// `is_last_attempt` or no other attempt could do better.
+pub async fn download(
+    response: &mut Response<'_>,
+    page: &mut Page,
+    role: Role,
+    is_last_attempt: bool,
+    heavy: &HeavyWork,
+    context: &CrawlContext,
+) -> Result<Download, JobError> {
+    let options = &context.options;
+    let is_read = (200..300).contains(&response.status()) && role != Role::Check;
+    let mut reader = reader(is_read, role, page, context);
+    let mut links = RawLinks::new(context.spool(), role >= Role::Page);
+    let is_hooked = options.hooks.reads_responses() && role != Role::Check;
+    let extracts = context.extractor.is_some() && role >= Role::Page;
+    let mut decoded = (extracts || is_hooked).then(|| context.spool());
+    let mut wire = (options.output.warc && role != Role::Check).then(|| context.spool());
+    // Where the status is the whole answer, a fault in the body does not spoil it.
+    let is_needed = is_read || is_hooked || wire.is_some();
+    // A short body costs less than a new connection.
+    let reads_all = wire.is_some() || response.declared_length().is_some_and(|n| n <= SMALL_BODY);
+
+    let (mut hasher, mut length) = (XxHash3_64::new(), 0);
+    let (mut end, mut failure) = (End::Abandoned, None);
+    if reads_all || is_hooked || reader.wants_more() {
+        let take = |bytes: &[u8]| {
+            hasher.write(bytes);
+            length += bytes.len() as u64;
+            reader.push(bytes, &mut links);
+            let is_kept =
+                |kept: &&mut Spool| kept.len() <= MAX_KEPT && (is_hooked || reader.may_be_html());
+            let kept = decoded.as_mut().filter(is_kept);
+            let goes_on = reads_all || reader.wants_more() || kept.is_some();
+            kept.map_or(Ok(()), |kept| kept.append(bytes))?;
+            Ok(if goes_on { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
+        };
+        end = match read_body(heavy, response, options.fetch.max_body, wire.as_mut(), take).await {
+            Err(JobError::Request(_)) if !is_needed => End::Abandoned,
+            Err(JobError::Request(cause))
+                if !cause.is_stale && (is_last_attempt || cause.is_final) =>
+            {
+                failure = Some(cause);
+                End::Cut
+            }
+            end => end?,
+        };
+    }
+
+    page.truncated = end == End::Cut;
+    if end == End::Abandoned {
+        page.bytes =
+            response.declared_length().filter(|_| Coding::of(response.headers()).is_none());
+    } else {
+        page.bytes = Some(length);
+        page.content_hash = Some(format!("xxh3:{:016x}", hasher.finish()));
+    }
+    Ok(Download { parsed: reader.finish(&mut links), links, decoded, wire, failure })
+}

@@ -1,0 +1,65 @@
+//! What a response's status and headers say.
+
+use reqwest::header::{CONTENT_TYPE, ETAG, HeaderName, LAST_MODIFIED, LOCATION, REFRESH};
+use url::Url;
+
+use crate::fetch::{ErrorCode, Failure, Response, is_retryable};
+use crate::link::{Base, crawlable};
+use crate::output::Page;
+use crate::parse::{Directives, refresh_target, robots_directives};
+
+/// A record keeps no more of a header.
+const MAX_HEADER: usize = 1024;
+static X_ROBOTS_TAG: HeaderName = HeaderName::from_static("x-robots-tag");
+
+/// For a redirect, the URL of any scheme that it leads to, if that is anywhere.
+pub fn redirect_target(response: &Response<'_>) -> Option<Option<Url>> {
+    let location = || response.headers().get(LOCATION);
+    let is_redirect = match response.status() {
+        300 => location().is_some(),
+        status => matches!(status, 301 | 302 | 303 | 307 | 308),
+    };
+    is_redirect.then(|| Base::of(response.url()).join_header(location()?.as_bytes()))
+}
+
+/// Fills in a record from the head. Returns a redirect's target, if it can be crawled.
+pub fn note_head(response: &Response<'_>, page: &mut Page) -> Option<Url> {
+    let header = |name| {
+        let value = response.headers().get(name)?.as_bytes();
+        Some(String::from_utf8_lossy(&value[..value.len().min(MAX_HEADER)]).into_owned())
+    };
+    let status = response.status();
+    page.stamp();
+    page.status = Some(status);
+    (page.content_type, page.etag, page.last_modified) =
+        (header(CONTENT_TYPE), header(ETAG), header(LAST_MODIFIED));
+    if is_retryable(status) {
+        page.set_error(ErrorCode::HttpStatus, Failure::of_status(status).message);
+    }
+    let Some(target) = redirect_target(response)? else {
+        page.set_error(ErrorCode::BadRedirect, "a redirect with no usable Location");
+        return None;
+    };
+    // A redirect to `mailto:` or an app's own scheme is an answer, though not one to follow.
+    let crawlable = crawlable(target.clone());
+    let mut shown = String::from(crawlable.clone().unwrap_or(target));
+    if crawlable.is_none() {
+        shown.truncate(shown.floor_char_boundary(MAX_HEADER));
+    }
+    page.redirect_to = Some(shown);
+    crawlable
+}
+
+/// What `X-Robots-Tag` asks of the crawler with this token.
+pub fn directives(response: &Response<'_>, agent: &str) -> Directives {
+    let values = response.headers().get_all(&X_ROBOTS_TAG).iter().filter_map(|it| it.to_str().ok());
+    values.map(|value| robots_directives(value, agent)).fold(Directives::default(), |all, one| {
+        Directives { nofollow: all.nofollow | one.nofollow, noindex: all.noindex | one.noindex }
+    })
+}
+
+/// Where a `Refresh` header leads.
+pub fn refresh(response: &Response<'_>) -> Option<Url> {
+    let value = String::from_utf8_lossy(response.headers().get(REFRESH)?.as_bytes());
+    Base::of(response.url()).resolve(refresh_target(&value)?)
+}

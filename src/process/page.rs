@@ -1,0 +1,269 @@
+//! Takes the answer for one URL through every step that makes its [`PageResult`].
+
+use std::cell::RefCell;
+use std::sync::Arc;
+
+use reqwest::header::HeaderMap;
+use tokio::sync::OwnedSemaphorePermit;
+
+use super::body::discard;
+use super::download::{Download, MAX_KEPT, download};
+use super::found_links::FoundLinks;
+use super::head::{self, note_head};
+use super::heavy::HeavyWork;
+use super::links::{LinkContext, RawLinks};
+use super::plugins;
+use super::reader::ParseResult;
+use super::result::{JobError, PageResult, Redirect};
+use crate::crawl::{CrawlContext, Error};
+use crate::fetch::{ErrorCode, Failure, Response, is_retryable};
+use crate::hooks;
+use crate::link::{Base, LinkCache, Role};
+use crate::output::{Exchange, Page, Record, Truncation};
+use crate::parse::{ExtractError, LinkKind, agent_token};
+use crate::spill::Spool;
+
+/// More bytes of references than this are resolved off the thread.
+const MANY_REFERENCES: u64 = 4 << 20;
+
+/// What a request is for.
+#[derive(Debug)]
+pub struct PageSpec {
+    /// The record's `url`, if the request is for another: a redirect that is followed in place.
+    pub redirected_from: Option<String>,
+    pub depth: u32,
+    pub referrer: Option<String>,
+    /// See [`Role::for_body`].
+    pub role: Role,
+    /// A status that is retried, or part of a body, is the answer, since no retry is left.
+    pub is_last_attempt: bool,
+}
+
+/// Processes the answers of one fetch thread.
+pub struct Processor {
+    context: Arc<CrawlContext>,
+    link_cache: RefCell<LinkCache>,
+}
+
+/// What the costly steps work on.
+struct Pending {
+    page: Page,
+    links: RawLinks,
+    link_context: LinkContext,
+    body: Option<Spool>,
+    is_extracted: bool,
+    /// Present if the response hook is to read the answer.
+    headers: Option<HeaderMap>,
+}
+
+impl Processor {
+    pub fn new(context: Arc<CrawlContext>) -> Self {
+        Self { link_cache: LinkCache::new(context.budget.link_cache_bytes).into(), context }
+    }
+
+    /// The result must be sent on without waiting for anything: see [`RawLinks::resolve`].
+    pub async fn process(
+        &self,
+        mut response: Response<'_>,
+        (url, spec): (String, PageSpec),
+        epoch: u32,
+        heavy: &HeavyWork,
+    ) -> Result<PageResult, JobError> {
+        let (context, status) = (&*self.context, response.status());
+        let PageSpec { redirected_from, depth, referrer, role, is_last_attempt } = spec;
+        if is_retryable(status) && !is_last_attempt {
+            discard(response).await;
+            return Err(Failure::of_status(status).into());
+        }
+        let mut page = Page { referrer, ..Page::new(url, redirected_from, depth) };
+        let target = note_head(&response, &mut page);
+        let Download { parsed, mut links, decoded, wire, failure } =
+            download(&mut response, &mut page, role, is_last_attempt, heavy, context).await?;
+        page.set_elapsed(response.elapsed());
+        failure.iter().for_each(|failure| page.set_error(failure.code, &failure.message));
+        let warc_records = match wire {
+            Some(body) => {
+                Some(Box::pin(self.archive(&response, &page, body, failure.as_ref(), heavy)).await?)
+            }
+            None => None,
+        };
+
+        let is_html = role >= Role::Page && matches!(parsed, ParseResult::Html { .. });
+        let is_plain_page =
+            is_html && matches!(parsed, ParseResult::Html { may_be_sitemap: false, .. });
+        let base = Base::of(response.url());
+        let mut link_context =
+            LinkContext { base, has_own_base: false, nofollow: false, depth, epoch };
+        if (200..300).contains(&status) && role != Role::Check {
+            self.note_body(&response, parsed, &mut page, &mut links, &mut link_context);
+        }
+        let is_hooked = context.options.hooks.reads_responses() && role != Role::Check;
+        let is_extracted = is_html && context.extractor.is_some();
+        let pending = Pending {
+            page,
+            links,
+            link_context,
+            body: decoded.filter(|_| is_extracted || is_hooked),
+            is_extracted,
+            headers: is_hooked.then(|| response.headers().clone()),
+        };
+        let mut memory = Vec::from_iter(response.into_reservation());
+        let (page, links) = match pending.body.is_some() || !self.can_use_cache(&pending.links) {
+            true => Box::pin(self.finish_slowly(pending, &mut memory, heavy)).await?,
+            false => self.resolve_links(pending)?,
+        };
+        let redirect = target.map(|url| {
+            let priority = plugins::judge(url.as_str(), hooks::LinkKind::Redirect, &page, context)?;
+            let key = context.fingerprinter.of(&url, &mut Vec::new()).to_bytes();
+            Ok::<_, Error>(Redirect { url: url.into(), key, priority })
+        });
+        let (record, links, redirect) =
+            (Record::new(page, context.spool())?, Some(links), redirect.transpose()?);
+        Ok(PageResult { record, links, redirect, warc_records, is_plain_page, failure, memory })
+    }
+
+    /// The hooks must see every link, repeats included.
+    fn can_use_cache(&self, links: &RawLinks) -> bool {
+        let hooks = &self.context.options.hooks;
+        links.bytes() <= MANY_REFERENCES && !hooks.judges_links() && !hooks.reads_responses()
+    }
+
+    fn resolve_links(&self, pending: Pending) -> Result<(Page, FoundLinks), Error> {
+        let Pending { mut page, links, link_context, .. } = pending;
+        let (links, is_cut) =
+            links.resolve(&link_context, Some(&mut self.link_cache.borrow_mut()), &self.context)?;
+        page.truncated |= is_cut;
+        Ok((page, links))
+    }
+
+    /// Extracts, calls the hooks and resolves very many links, off this thread.
+    async fn finish_slowly(
+        &self,
+        mut pending: Pending,
+        memory: &mut Vec<OwnedSemaphorePermit>,
+        heavy: &HeavyWork,
+    ) -> Result<(Page, FoundLinks), Error> {
+        let context = Arc::clone(&self.context);
+        if let Some(length) = pending.body.as_ref().map(Spool::len) {
+            let extractor = context.extractor.as_ref().filter(|_| pending.is_extracted);
+            let needed = length + extractor.map_or(0, |extractor| extractor.memory_for(length));
+            if length > MAX_KEPT || needed > context.budget.heavy_bytes {
+                let limit = if length > MAX_KEPT { "64 MiB" } else { "memory_limit allows" };
+                let message = format!("nothing was extracted: the page is larger than {limit}");
+                pending.page.set_error(ErrorCode::PageTooLarge, message);
+                pending.body = None;
+            } else {
+                memory.extend(heavy.reserve(needed).await);
+            }
+        }
+        if self.can_use_cache(&pending.links) {
+            let extract = move || pending.extract(&context).map(|_| pending);
+            return self.resolve_links(heavy.run(extract).await??);
+        }
+        heavy.run(move || pending.finish(&context)).await?
+    }
+
+    /// Fills in what the body and the headers say of the page and of all its links.
+    fn note_body(
+        &self,
+        response: &Response<'_>,
+        parsed: ParseResult,
+        page: &mut Page,
+        links: &mut RawLinks,
+        link_context: &mut LinkContext,
+    ) {
+        let directives =
+            head::directives(response, agent_token(&self.context.options.fetch.user_agent));
+        (link_context.nofollow, page.noindex) = (directives.nofollow, directives.noindex);
+        head::refresh(response).inspect(|target| links.add(LinkKind::Page, target.as_str()));
+        match parsed {
+            ParseResult::Html { info, .. } => {
+                let base = &mut link_context.base;
+                link_context.has_own_base = info.base.is_some_and(|href| base.move_to(&href));
+                base.encoding = info.encoding;
+                link_context.nofollow |= info.nofollow;
+                page.noindex |= info.noindex;
+                (page.title, page.lang) = (info.title, info.lang);
+                page.canonical =
+                    info.canonical.and_then(|href| base.resolve(&href)).map(String::from);
+            }
+            ParseResult::Sitemap { truncated } => page.truncated |= truncated,
+            ParseResult::Other => {}
+        }
+    }
+
+    /// Makes the WARC records of an exchange whose body was cut by `failure`, if by any.
+    async fn archive(
+        &self,
+        response: &Response<'_>,
+        page: &Page,
+        body: Spool,
+        failure: Option<&Failure>,
+        heavy: &HeavyWork,
+    ) -> Result<Spool, Error> {
+        let (network, is_quick) = (&self.context.network, body.is_in_memory());
+        let exchange = Exchange {
+            url: response.url().to_string(),
+            date: page.fetched_at,
+            address: response.peer(),
+            request_headers: network.public_headers().clone(),
+            version: response.version(),
+            status: response.status(),
+            headers: network.credentials.redact(response.url(), response.headers()),
+            body,
+            truncated: page.truncated.then(|| Truncation::by(failure.map(|it| it.code))),
+        };
+        let mut records = self.context.spool();
+        let write = move || exchange.write(&mut records).map(|()| records);
+        Ok(if is_quick { write()? } else { heavy.run(write).await?? })
+    }
+}
+
+impl Pending {
+    /// Fills in the record's content and fields, if they are wanted. Returns the body.
+    fn extract(&mut self, context: &CrawlContext) -> Result<Option<Vec<u8>>, Error> {
+        let body = self.body.take().map(Spool::into_vec).transpose()?;
+        let extractor = context.extractor.as_ref().filter(|_| self.is_extracted);
+        let (page, base) = (&mut self.page, &self.link_context.base);
+        match extractor
+            .zip(body.as_ref())
+            .map(|(it, html)| it.extract(html, base.encoding, &base.url))
+        {
+            None => {}
+            Some(Ok(extracted)) => {
+                (page.content, page.fields) = (extracted.content, extracted.fields)
+            }
+            Some(Err(error @ ExtractError::TooDeep)) => {
+                page.set_error(ErrorCode::PageTooDeep, error.to_string())
+            }
+            Some(Err(error @ ExtractError::TooLarge)) => {
+                page.set_error(ErrorCode::PageTooLarge, error.to_string())
+            }
+        }
+        Ok(body)
+    }
+
+    /// Does all that is left without the thread's link cache.
+    fn finish(mut self, context: &CrawlContext) -> Result<(Page, FoundLinks), Error> {
+        let body = self.extract(context)?;
+        let Self { mut page, links, link_context, headers, .. } = self;
+        let hooks = &context.options.hooks;
+        let mut cache =
+            (!hooks.judges_links() && !hooks.reads_responses()).then(|| LinkCache::new(256 << 10));
+        let (mut links, is_cut) = links.resolve(&link_context, cache.as_mut(), context)?;
+        page.truncated |= is_cut;
+        if let Some(headers) = &headers {
+            plugins::read_response(
+                &mut page,
+                headers,
+                body.as_deref(),
+                &mut links,
+                (&link_context, context),
+            )?;
+        }
+        if hooks.judges_links() {
+            links = plugins::judge_all(&links, &page, context)?;
+        }
+        Ok((page, links))
+    }
+}
