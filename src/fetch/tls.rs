@@ -47,11 +47,10 @@ impl Tls {
 }
 
 fn config(roots: RootCertStore) -> ClientConfig {
-    #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but builds far sooner")]
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
     let mut config = ClientConfig::builder_with_provider(provider)
         .with_safe_default_protocol_versions()
-        .expect("ring supports the default TLS versions")
+        .expect("the provider supports the default TLS versions")
         .with_root_certificates(roots)
         .with_no_client_auth();
     config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
