@@ -20,7 +20,7 @@ pub struct Tally {
     pub page_requests: u64,
     /// Requests for robots.txt.
     pub robots: u64,
-    /// Requests for anything else, which got a 404.
+    /// Requests for anything else, which got a 404, and those that a ban refused.
     pub other: u64,
     /// Body bytes, as sent.
     pub bytes: u64,
@@ -40,11 +40,18 @@ pub(super) struct Counts {
     /// Each host's latest request in nanoseconds from `start`; empty without `record_times`.
     latest: Vec<AtomicU64>,
     least_gap: AtomicU64,
+    /// Each page's first request in nanoseconds from `start`. This and the next two are empty
+    /// unless the counts are detailed.
+    first: Vec<AtomicU64>,
+    host_connections: Vec<AtomicU64>,
+    host_requests: Vec<AtomicU64>,
 }
 
 impl Counts {
-    pub fn new(options: &PracticeOptions) -> Self {
-        let timed_hosts = if options.record_times { options.hosts } else { 0 };
+    pub fn new(options: &PracticeOptions, is_detailed: bool) -> Self {
+        let table = |is_kept: bool, length: u64, value: u64| {
+            (0..if is_kept { length } else { 0 }).map(|_| AtomicU64::new(value)).collect()
+        };
         Self {
             pages: (0..options.pages).map(|_| AtomicU8::new(0)).collect(),
             page_requests: AtomicU64::new(0),
@@ -52,8 +59,17 @@ impl Counts {
             other: AtomicU64::new(0),
             bytes: AtomicU64::new(0),
             start: Instant::now(),
-            latest: (0..timed_hosts).map(|_| AtomicU64::new(NEVER)).collect(),
+            latest: table(options.record_times, options.hosts, NEVER),
             least_gap: AtomicU64::new(NEVER),
+            first: table(is_detailed, options.pages, NEVER),
+            host_connections: table(is_detailed, options.hosts, 0),
+            host_requests: table(is_detailed, options.hosts, 0),
+        }
+    }
+
+    pub fn record_connection(&self, host: u64) {
+        if let Some(connections) = self.host_connections.get(host as usize) {
+            connections.fetch_add(1, Relaxed);
         }
     }
 
@@ -62,14 +78,20 @@ impl Counts {
             Resource::Page(page) => {
                 let count = &self.pages[page as usize];
                 count.store(count.load(Relaxed).saturating_add(1), Relaxed);
+                if let Some(first) = self.first.get(page as usize) {
+                    first.fetch_min(self.now(), Relaxed);
+                }
                 &self.page_requests
             }
             Resource::Robots => &self.robots,
-            Resource::Missing => &self.other,
+            Resource::Missing | Resource::Forbidden => &self.other,
         };
         total.fetch_add(1, Relaxed);
+        if let Some(requests) = self.host_requests.get(host as usize) {
+            requests.fetch_add(1, Relaxed);
+        }
         if let Some(latest) = self.latest.get(host as usize) {
-            let now = self.start.elapsed().as_nanos() as u64;
+            let now = self.now();
             if let Some(gap) = now.checked_sub(latest.swap(now, Relaxed)) {
                 self.least_gap.fetch_min(gap, Relaxed);
             }
@@ -82,6 +104,18 @@ impl Counts {
 
     pub fn requests(&self, page: u64) -> u64 {
         self.pages[page as usize].load(Relaxed).into()
+    }
+
+    /// Only in detailed counts.
+    pub fn first_request(&self, page: u64) -> Option<Instant> {
+        let first = self.first[page as usize].load(Relaxed);
+        (first != NEVER).then(|| self.start + Duration::from_nanos(first))
+    }
+
+    /// A host's connections and requests. Only in detailed counts.
+    pub fn of_host(&self, host: u64) -> (u64, u64) {
+        let count = |table: &[AtomicU64]| table[host as usize].load(Relaxed);
+        (count(&self.host_connections), count(&self.host_requests))
     }
 
     pub fn tally(&self) -> Tally {
@@ -110,9 +144,16 @@ impl Counts {
 
     pub fn reset(&self) {
         self.pages.iter().for_each(|count| count.store(0, Relaxed));
-        for total in [&self.page_requests, &self.robots, &self.other, &self.bytes] {
+        let totals = [&self.page_requests, &self.robots, &self.other, &self.bytes];
+        for total in self.host_connections.iter().chain(&self.host_requests).chain(totals) {
             total.store(0, Relaxed);
         }
-        self.latest.iter().chain([&self.least_gap]).for_each(|time| time.store(NEVER, Relaxed));
+        for time in self.latest.iter().chain(&self.first).chain([&self.least_gap]) {
+            time.store(NEVER, Relaxed);
+        }
+    }
+
+    fn now(&self) -> u64 {
+        self.start.elapsed().as_nanos() as u64
     }
 }

@@ -6,28 +6,40 @@
 //! Page `p` is on host `p % hosts`, and pages `0..hosts` are the hosts' roots. Every page of a
 //! host can be reached from its root without leaving the host, and every root from page 0. No
 //! link is broken or leaves the web.
+//!
+//! In a [`PracticeWeb`] every host is an address, and answers. A [`RoughWeb`] has the same pages on
+//! named hosts, with its own name server, uneven latencies and sizes, and hosts that fail.
 
+mod background;
+mod behavior;
 mod body;
 mod counts;
 mod hosts;
+mod name_server;
+mod network;
 mod prose;
+mod robots;
+mod rough;
 mod server;
 mod site;
 mod tls;
 
 use std::io;
+use std::net::TcpListener;
 use std::sync::Arc;
-use std::thread::JoinHandle;
 use std::time::Duration;
 
-use tokio::sync::oneshot;
 use url::Url;
 
+pub use behavior::HostKind;
 pub use counts::Tally;
+pub use name_server::Lookups;
+pub use network::{Network, in_namespace};
+pub use rough::{HostReport, RoughOptions, RoughWeb};
 
-use counts::Counts;
+use background::Background;
+use hosts::Hosts;
 use server::Server;
-use site::Site;
 
 /// The shape of a practice web.
 #[derive(Clone, Debug)]
@@ -70,28 +82,20 @@ impl Default for PracticeOptions {
 /// A running practice web. It serves from a thread of its own until it is dropped.
 pub struct PracticeWeb {
     server: Arc<Server>,
-    thread: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
+    _thread: Background,
 }
 
 impl PracticeWeb {
     /// Starts serving. The web answers as soon as this returns.
     pub fn start(options: PracticeOptions) -> io::Result<Self> {
-        if !(1..=hosts::MAX_HOSTS.min(options.pages)).contains(&options.hosts) {
-            return Err(io::Error::new(
-                io::ErrorKind::InvalidInput,
-                format!("a practice web has 1 to {} hosts and a page for each", hosts::MAX_HOSTS),
-            ));
-        }
+        check_size(&options, hosts::MAX_HOSTS)?;
         let (hosts, listeners) = hosts::bind(options.hosts, options.port)?;
-        let server = Arc::new(Server {
-            counts: Counts::new(&options),
-            authority: options.tls.then(|| tls::Authority::new(options.hosts)).transpose()?,
-            latency: options.latency,
-            gzip: options.gzip,
-            site: Site::new(&options, hosts)?,
-        });
-        let thread = Some(server::spawn(Arc::clone(&server), listeners)?);
-        Ok(Self { server, thread })
+        Self::serve(RoughOptions { web: options, ..RoughOptions::default() }, hosts, listeners)
+    }
+
+    fn serve(options: RoughOptions, hosts: Hosts, listeners: Vec<TcpListener>) -> io::Result<Self> {
+        let server = Arc::new(Server::new(options, hosts)?);
+        Ok(Self { _thread: Arc::clone(&server).spawn(listeners)?, server })
     }
 
     /// The first host's root, from which every page can be reached.
@@ -113,7 +117,7 @@ impl PracticeWeb {
 
     /// The certificate that a client must trust, if the web serves https.
     pub fn ca_pem(&self) -> Option<String> {
-        self.server.authority.as_ref().map(tls::Authority::pem)
+        self.server.certificates.as_ref().map(tls::Certificates::ca_pem)
     }
 
     /// How often a page was requested, up to 255.
@@ -137,12 +141,13 @@ impl PracticeWeb {
     }
 }
 
-impl Drop for PracticeWeb {
-    fn drop(&mut self) {
-        if let Some((stop, thread)) = self.thread.take() {
-            drop(stop);
-            // A panic on that thread has been printed already.
-            let _ = thread.join();
-        }
+fn check_size(options: &PracticeOptions, max_hosts: u64) -> io::Result<()> {
+    if (1..=max_hosts.min(options.pages)).contains(&options.hosts) {
+        return Ok(());
     }
+    Err(invalid(&format!("a practice web has 1 to {max_hosts} hosts and a page for each")))
+}
+
+fn invalid(message: &str) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidInput, message)
 }

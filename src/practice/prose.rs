@@ -17,9 +17,18 @@ pub(super) fn mix(seed: u64) -> u64 {
     bits ^ (bits >> 31)
 }
 
+/// A number from 0 up to 1 that depends only on `seed`.
+pub(super) fn fraction(seed: u64) -> f64 {
+    (mix(seed) >> 11) as f64 / (1_u64 << 53) as f64
+}
+
+pub(super) fn words() -> Vec<&'static str> {
+    WORDS.split(' ').collect()
+}
+
 /// Exactly `length` bytes of whole HTML elements, with no links.
 pub(super) fn paragraphs(seed: u64, length: usize) -> Vec<u8> {
-    let words: Vec<&str> = WORDS.split(' ').collect();
+    let words = words();
     let mut counter = mix(seed);
     let mut below = |bound: usize| {
         counter = counter.wrapping_add(1);

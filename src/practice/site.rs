@@ -6,16 +6,19 @@
 
 use std::io;
 
-use super::PracticeOptions;
+use super::RoughOptions;
 use super::body::{Piece, Shared};
 use super::hosts::Hosts;
-use super::prose::{mix, paragraphs};
+use super::prose::{fraction, mix, paragraphs};
 
 const FAN_OUT: u64 = 16;
 const PAGES_PER_SECTION: u64 = 100;
 const FILLERS: u64 = 16;
 const MAX_FILLER_BYTES: usize = 64 << 10;
 const BYTES_PER_LINK: usize = 64;
+/// With a long tail, a page's size moves in steps of this fraction of the median, or finer.
+const SIZE_STEPS: usize = 4;
+const MAX_SIZE_FACTOR: f64 = 100.0;
 
 const HEAD: &str = "</title>
 <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">
@@ -31,21 +34,27 @@ pub(super) enum Resource {
     Page(u64),
     Robots,
     Missing,
+    /// Anything, on a host that has banned the client.
+    Forbidden,
 }
 
 pub(super) struct Site {
     pub hosts: Hosts,
     scheme: &'static [u8],
+    default_port: u16,
     pages: u64,
     far_links: u64,
     near_links: u64,
     menu: Shared,
     fillers: Vec<Shared>,
     fillers_per_page: u64,
+    /// Set if sizes have a long tail.
+    size_seed: Option<u64>,
 }
 
 impl Site {
-    pub fn new(options: &PracticeOptions, hosts: Hosts) -> io::Result<Self> {
+    pub fn new(rough: &RoughOptions, hosts: Hosts) -> io::Result<Self> {
+        let options = &rough.web;
         let (menu_links, far_links) = (options.links * 2 / 5, options.links / 10);
         let mut menu = HEAD.as_bytes().to_vec();
         for item in 0..menu_links {
@@ -56,7 +65,8 @@ impl Site {
 
         let markup_bytes = HEAD.len() + options.links as usize * BYTES_PER_LINK;
         let filler_bytes = options.page_bytes.saturating_sub(markup_bytes);
-        let fillers_per_page = filler_bytes.div_ceil(MAX_FILLER_BYTES).max(1);
+        let least_fillers = if rough.long_tail { SIZE_STEPS } else { 1 };
+        let fillers_per_page = filler_bytes.div_ceil(MAX_FILLER_BYTES).max(least_fillers);
         let fillers = (0..FILLERS)
             .map(|seed| {
                 Shared::new(paragraphs(seed, filler_bytes / fillers_per_page), options.gzip)
@@ -65,12 +75,14 @@ impl Site {
         Ok(Self {
             hosts,
             scheme: if options.tls { b"https://" } else { b"http://" },
+            default_port: if options.tls { 443 } else { 80 },
             pages: options.pages,
             far_links,
             near_links: options.links - menu_links - far_links,
             menu: Shared::new(menu, options.gzip)?,
             fillers,
             fillers_per_page: fillers_per_page as u64,
+            size_seed: rough.long_tail.then(|| mix(mix(rough.seed))),
         })
     }
 
@@ -106,7 +118,7 @@ impl Site {
         scratch.extend(b"</ul></aside>\n</body>\n</html>\n");
 
         let (top, bottom) = scratch.split_at(top_bytes);
-        let fillers = (0..self.fillers_per_page)
+        let fillers = (0..self.fillers_on(page))
             .map(move |index| Piece::Shared(&self.fillers[((page + index) % FILLERS) as usize]));
         [Piece::Own(top), Piece::Shared(&self.menu)]
             .into_iter()
@@ -115,14 +127,23 @@ impl Site {
     }
 
     pub fn write_url(&self, page: u64, out: &mut Vec<u8>) {
-        let address = self.hosts.address(page % self.hosts.count());
+        let host = page % self.hosts.count();
         out.extend_from_slice(self.scheme);
-        for (octet, &separator) in address.ip().octets().into_iter().zip(b"...:") {
-            write_number(octet.into(), out);
-            out.push(separator);
+        self.hosts.write_name(host, out);
+        let port = self.hosts.port(host);
+        if port != self.default_port {
+            out.push(b':');
+            write_number(port.into(), out);
         }
-        write_number(address.port().into(), out);
         write_path(page / self.hosts.count(), out);
+    }
+
+    fn fillers_on(&self, page: u64) -> u64 {
+        let Some(seed) = self.size_seed else { return self.fillers_per_page };
+        // A log-logistic distribution of shape 2.
+        let rank = fraction(seed ^ page);
+        let factor = (rank / (1.0 - rank)).sqrt().min(MAX_SIZE_FACTOR);
+        (self.fillers_per_page as f64 * factor).round() as u64
     }
 
     fn pages_on(&self, host: u64) -> u64 {
@@ -194,7 +215,7 @@ fn write_file_name(local: u64, out: &mut Vec<u8>) {
 }
 
 /// A page has over a hundred numbers, so they bypass the formatting machinery.
-fn write_number(number: u64, out: &mut Vec<u8>) {
+pub(super) fn write_number(number: u64, out: &mut Vec<u8>) {
     if number >= 10 {
         write_number(number / 10, out);
     }

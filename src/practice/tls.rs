@@ -8,21 +8,46 @@ use rustls::ServerConfig;
 use rustls::pki_types::PrivatePkcs8KeyDer;
 use tokio_rustls::TlsAcceptor;
 
+use super::HostKind;
 use super::hosts::Hosts;
 
 /// Hosts share certificates, made on first use, so that a large web starts at once.
 const HOSTS_PER_CERTIFICATE: u64 = 32;
 
-pub(super) struct Authority {
+pub(super) struct Certificates {
+    trusted: Authority,
+    /// Signs for [`HostKind::BadCertificate`].
+    unknown: Authority,
+}
+
+impl Certificates {
+    pub fn new(hosts: u64) -> io::Result<Self> {
+        Ok(Self {
+            trusted: Authority::new("bloomcrawl practice authority", hosts)?,
+            unknown: Authority::new("bloomcrawl unknown authority", hosts)?,
+        })
+    }
+
+    pub fn ca_pem(&self) -> String {
+        self.trusted.issuer.pem()
+    }
+
+    pub fn acceptor(&self, hosts: &Hosts, host: u64) -> io::Result<&TlsAcceptor> {
+        let is_bad = hosts.kind(host) == HostKind::BadCertificate;
+        if is_bad { &self.unknown } else { &self.trusted }.acceptor(hosts, host)
+    }
+}
+
+struct Authority {
     issuer: CertifiedIssuer<'static, KeyPair>,
     acceptors: Vec<OnceLock<TlsAcceptor>>,
 }
 
 impl Authority {
-    pub fn new(hosts: u64) -> io::Result<Self> {
+    fn new(name: &str, hosts: u64) -> io::Result<Self> {
         let mut params = CertificateParams::default();
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-        params.distinguished_name.push(DnType::CommonName, "bloomcrawl practice authority");
+        params.distinguished_name.push(DnType::CommonName, name);
         let issuer = KeyPair::generate()
             .and_then(|key| CertifiedIssuer::self_signed(params, key))
             .map_err(io::Error::other)?;
@@ -30,11 +55,7 @@ impl Authority {
         Ok(Self { issuer, acceptors: (0..certificates).map(|_| OnceLock::new()).collect() })
     }
 
-    pub fn pem(&self) -> String {
-        self.issuer.pem()
-    }
-
-    pub fn acceptor(&self, hosts: &Hosts, host: u64) -> io::Result<&TlsAcceptor> {
+    fn acceptor(&self, hosts: &Hosts, host: u64) -> io::Result<&TlsAcceptor> {
         let group = host / HOSTS_PER_CERTIFICATE;
         let slot = &self.acceptors[group as usize];
         if let Some(acceptor) = slot.get() {
@@ -42,7 +63,11 @@ impl Authority {
         }
         let names = (group * HOSTS_PER_CERTIFICATE..hosts.count())
             .take(HOSTS_PER_CERTIFICATE as usize)
-            .map(|host| hosts.address(host).ip().to_string());
+            .map(|host| {
+                let mut name = Vec::new();
+                hosts.write_name(host, &mut name);
+                String::from_utf8_lossy(&name).into_owned()
+            });
         let config = self.issue(names.collect()).map_err(io::Error::other)?;
         Ok(slot.get_or_init(|| Arc::new(config).into()))
     }

@@ -39,6 +39,8 @@ mod released_migration;
 mod report_figures;
 mod resume_changes;
 mod resume_stored;
+#[cfg(target_os = "linux")]
+mod rough_web;
 mod set_cli;
 mod set_model;
 mod set_records;

@@ -85,7 +85,6 @@ fn repeats_robots_strays_and_gaps_are_told_apart() {
 async fn every_host_has_a_certificate_from_the_authority() {
     let options = PracticeOptions { hosts: 40, tls: true, ..Default::default() };
     let web = PracticeWeb::start(options).unwrap();
-    #[expect(deprecated, reason = "the server has no post-quantum key exchange either")]
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     let authority = reqwest::Certificate::from_pem(web.ca_pem().unwrap().as_bytes()).unwrap();
     let client = reqwest::Client::builder().no_proxy().tls_certs_only([authority]).build().unwrap();
