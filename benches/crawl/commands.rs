@@ -84,7 +84,7 @@ fn list_urls(dir: &Path) -> String {
 fn show(label: &str, costs: Vec<Cost>) -> bool {
     let [wall, cpu, peak] = [|c: &Cost| c.wall, |c: &Cost| c.cpu, |c: &Cost| c.peak_mib]
         .map(|figure| median(costs.iter().map(figure)));
-    let succeeded = costs.iter().all(|cost| cost.succeeded);
+    let succeeded = costs.iter().all(|cost| cost.status.success());
     let remark = if succeeded { "" } else { "  failed" };
     println!("{label:<44.44}{wall:>7.3}{cpu:>8.2}{peak:>10.0}{remark}");
     succeeded

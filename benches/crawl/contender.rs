@@ -3,16 +3,19 @@
 use std::ffi::OsString;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode, Stdio};
-use std::time::Instant;
-use std::{env, fs};
+use std::process::{Child, Command, ExitCode, ExitStatus, Stdio};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::{Duration, Instant};
+use std::{env, fs, thread};
 
+use bloomcrawl::output::Page;
 use bloomcrawl::seeds::{self, Source};
 use bloomcrawl::{Crawl, Options};
+use rustix::process::{Pid, Signal, kill_process};
 
 const PEERS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/peers");
 
-/// A command line. It runs in an empty directory, beside `../seeds.txt` and `../ca.pem`.
+/// A command line. It runs in an empty directory, below the files of `site::write_inputs`.
 pub struct Contender {
     pub name: &'static str,
     program: OsString,
@@ -24,7 +27,10 @@ pub struct Cost {
     pub wall: f64,
     pub cpu: f64,
     pub peak_mib: f64,
-    pub succeeded: bool,
+    pub started: Instant,
+    pub status: ExitStatus,
+    /// Whether the benchmark killed it.
+    pub was_stopped: bool,
 }
 
 /// One item for each time that a contender is to run.
@@ -32,8 +38,23 @@ pub fn runs() -> Range<u32> {
     0..env::var("RUNS").map_or(3, |runs| runs.parse().expect("RUNS is a number"))
 }
 
-pub fn is_wanted(name: &str) -> bool {
+fn is_wanted(name: &str) -> bool {
     env::var("ONLY").map_or(true, |only| only.split(',').any(|wanted| wanted == name))
+}
+
+/// Adds the baseline after the first contender, which is bloomcrawl, and keeps those that are wanted.
+pub fn line_up(contenders: &mut Vec<Contender>) {
+    if let Some(baseline) = contenders[0].baseline() {
+        contenders.insert(1, baseline);
+    }
+    contenders.retain(|contender| is_wanted(contender.name));
+}
+
+/// The whole records of the crawl that bloomcrawl left in `dir`, if it was bloomcrawl that ran.
+pub fn records(dir: &Path) -> Option<Vec<Page>> {
+    let crawl = dir.join("crawl");
+    let text = crawl.exists().then(|| fs::read(crawl.join("pages.jsonl")).unwrap_or_default())?;
+    Some(serde_json::Deserializer::from_slice(&text).into_iter().map_while(Result::ok).collect())
 }
 
 pub fn work_dir() -> tempfile::TempDir {
@@ -102,7 +123,7 @@ impl Contender {
     }
 
     /// The same command line for the binary that `BASELINE` names, if it names one.
-    pub fn baseline(&self) -> Option<Self> {
+    fn baseline(&self) -> Option<Self> {
         let program = std::path::absolute(env::var_os("BASELINE")?).expect("BASELINE is a path");
         Some(Self { name: "baseline", program: program.into(), args: self.args.clone() })
     }
@@ -130,6 +151,29 @@ impl Contender {
         )
     }
 
+    /// With a second between the pages of each site.
+    pub fn polite_spider(sites_at_once: u32) -> Self {
+        let mut spider = Self::spider(sites_at_once);
+        spider.args.push("../ca.pem".into());
+        spider
+    }
+
+    pub fn curl(flags: &str) -> Self {
+        Self::new("curl", "curl", &format!("-q -s -K ../curl.txt {flags}"))
+    }
+
+    /// With 1,000 requests at once, 500 threads for lookups and robots.txt obeyed.
+    pub fn scrapy_hosts(flags: &str) -> Self {
+        let args = format!(
+            "runspider -a seeds=../seeds.txt -s CONCURRENT_REQUESTS=1000 \
+             -s REACTOR_THREADPOOL_MAXSIZE=500 -s ROBOTSTXT_OBEY=1 -s COOKIES_ENABLED=0 \
+             -s LOG_LEVEL=CRITICAL -s TELNETCONSOLE_ENABLED=0 -s REMOTE_CONTROL_ENABLED=0 {flags}"
+        );
+        let mut scrapy = Self::new("scrapy", "scrapy", &args);
+        scrapy.args.push(format!("{PEERS}/scrapy_hosts.py"));
+        scrapy
+    }
+
     pub fn scrapy(seed: &str) -> Self {
         let mut scrapy =
             Self::new("scrapy", "scrapy", &format!("runspider -a seed={seed} -o fields.jsonl"));
@@ -145,11 +189,41 @@ impl Contender {
 
     /// Runs it in `dir`. Whether a crawler did the job is for the server's count to say.
     pub fn measure(&self, dir: &Path) -> Cost {
+        self.time(dir, &[], |mut time, _| (time.wait().unwrap(), false))
+    }
+
+    /// Like `measure`, but kills it once `should_stop`, which is told how long it has run.
+    pub fn measure_until(&self, dir: &Path, mut should_stop: impl FnMut(Duration) -> bool) -> Cost {
+        let note_id = ["sh", "-c", "echo $$ > pid && exec \"$@\"", "sh"];
+        self.time(dir, &note_id, |mut time, started| {
+            let (report, ended) = mpsc::channel();
+            thread::spawn(move || report.send(time.wait().unwrap()));
+            loop {
+                match ended.recv_timeout(Duration::from_millis(100)) {
+                    Err(RecvTimeoutError::Timeout) if should_stop(started.elapsed()) => break,
+                    Err(RecvTimeoutError::Timeout) => {}
+                    status => return (status.unwrap(), false),
+                }
+            }
+            let id = fs::read_to_string(dir.join("pid")).unwrap().trim().parse().unwrap();
+            let was_stopped = kill_process(Pid::from_raw(id).unwrap(), Signal::KILL).is_ok();
+            (ended.recv().unwrap(), was_stopped)
+        })
+    }
+
+    /// `wait` returns the exit status, and whether it had to kill the program.
+    fn time(
+        &self,
+        dir: &Path,
+        wrapper: &[&str],
+        wait: impl FnOnce(Child, Instant) -> (ExitStatus, bool),
+    ) -> Cost {
         let mut time = Command::new("time");
-        time.args(["-f", "%U %S %M", "-o", "usage.txt"]).arg(&self.program).args(&self.args);
+        time.args(["-f", "%U %S %M", "-o", "usage.txt"]).args(wrapper);
+        time.arg(&self.program).args(&self.args);
         prepare(time.env("LINKS_VISITED_MEMORY_LIMIT", "1000000000"), dir);
         let started = Instant::now();
-        let status = time.status().expect("cannot run GNU time");
+        let (status, was_stopped) = wait(time.spawn().expect("cannot run GNU time"), started);
         let wall = started.elapsed().as_secs_f64();
         let usage = fs::read_to_string(dir.join("usage.txt")).unwrap();
         let numbers =
@@ -157,6 +231,6 @@ impl Contender {
         let [user, system, peak_kib] = numbers.collect::<Vec<f64>>()[..] else {
             panic!("time said {usage}")
         };
-        Cost { wall, cpu: user + system, peak_mib: peak_kib / 1024.0, succeeded: status.success() }
+        Cost { wall, cpu: user + system, peak_mib: peak_kib / 1024.0, started, status, was_stopped }
     }
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use bloomcrawl::practice::PracticeOptions;
 
-use crate::contender::{self, Contender, Cost, is_wanted, work_dir};
+use crate::contender::{self, Contender, Cost, line_up, work_dir};
 use crate::median::median;
 use crate::site::{Coverage, Site};
 
@@ -92,10 +92,7 @@ pub fn set_up(name: &str, dir: &Path) -> Option<(Site, Vec<Contender>)> {
         ),
         _ => return None,
     };
-    if let Some(baseline) = contenders[0].baseline() {
-        contenders.insert(1, baseline);
-    }
-    contenders.retain(|contender| is_wanted(contender.name));
+    line_up(&mut contenders);
     Some((site, contenders))
 }
 

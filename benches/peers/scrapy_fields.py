@@ -1,11 +1,16 @@
 """Takes the benchmark's fields from every page of a site: scrapy runspider FILE -a seed=URL -o OUT"""
 
+from collections.abc import AsyncIterator, Iterator
+from typing import Any
+
 import scrapy
+from scrapy.http import Response
 
 
 class Fields(scrapy.Spider):
     name = "fields"
-    custom_settings = {
+    seed: str
+    custom_settings = {  # noqa: RUF012 - Scrapy does not declare it as a ClassVar
         "CONCURRENT_REQUESTS": 64,
         "CONCURRENT_REQUESTS_PER_DOMAIN": 64,
         "COOKIES_ENABLED": False,
@@ -13,11 +18,11 @@ class Fields(scrapy.Spider):
         "TELNETCONSOLE_ENABLED": False,
     }
 
-    async def start(self):
+    async def start(self) -> AsyncIterator[scrapy.Request]:
         self.queued = {self.seed}
         yield scrapy.Request(self.seed)
 
-    def parse(self, response):
+    def parse(self, response: Response, **_: Any) -> Iterator[Any]:
         yield {
             "url": response.url,
             "heading": response.css("h1::text").get(),
