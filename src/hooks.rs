@@ -12,6 +12,7 @@ use std::{fmt, io};
 
 pub use reqwest::header::HeaderMap;
 use reqwest::header::{HeaderName, HeaderValue};
+use serde_json::Value;
 use url::Url;
 
 use crate::link::{Base, Priority};
@@ -202,14 +203,26 @@ impl<'a> Response<'a> {
         (self.links)()
     }
 
-    /// Sets an entry of the record's `fields`.
-    pub fn set_field(&mut self, name: impl Into<String>, value: impl Into<serde_json::Value>) {
-        self.page.fields.get_or_insert_default().insert(name.into(), value.into());
+    /// Sets an entry of the record's `fields`. A value that nests more than 100 levels deep, which
+    /// JSON readers refuse, is stored as a string of its JSON.
+    pub fn set_field(&mut self, name: impl Into<String>, value: impl Into<Value>) {
+        let value = value.into();
+        let value = if nests_within(&value, 100) { value } else { value.to_string().into() };
+        self.page.fields.get_or_insert_default().insert(name.into(), value);
     }
 
     /// Adds a link, which may be relative and passes the same rules as the page's own. Returns false
     /// if it is no http or https URL.
     pub fn add_link(&mut self, reference: &str) -> bool {
         self.base.resolve(reference).map(|url| self.added_links.push(url)).is_some()
+    }
+}
+
+fn nests_within(value: &Value, levels: u32) -> bool {
+    let fits = |inner| levels > 0 && nests_within(inner, levels - 1);
+    match value {
+        Value::Array(items) => items.iter().all(fits),
+        Value::Object(entries) => entries.values().all(fits),
+        _ => true,
     }
 }

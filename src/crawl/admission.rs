@@ -5,7 +5,7 @@
 
 use super::error::Error;
 use crate::fetch::ErrorCode;
-use crate::link::{Parts, Role, Scope, Via, Vias};
+use crate::link::{Parts, Reason, Role, Scope, Via, Vias};
 use crate::urldb::{Note, State, UrlEntry, UrlStatus};
 
 /// Says whether a URL lies in an area that a seed has opened.
@@ -116,6 +116,8 @@ impl Admission {
         }
         let state = self.judge(found, Vias::default(), &mut is_near_seed)?;
         let replaces = match (status.state, state) {
+            // A setting can lift the second, but not the first.
+            (State::Skipped(Reason::Hook), State::Skipped(Reason::Nofollow)) => true,
             (State::Skipped(old), State::Skipped(new)) => old.is_the_links() && !new.is_the_links(),
             (State::Skipped(_), _) => true,
             (_, State::Skipped(_)) => false,
@@ -198,7 +200,7 @@ pub fn needs_refetch(held: Role, http_status: u16, wanted: Role, is_shallower: b
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::link::{Priority, Reason, ScopeOptions};
+    use crate::link::{Priority, ScopeOptions};
     use crate::urldb::JournalOffset;
 
     fn admission() -> Admission {
@@ -245,6 +247,15 @@ mod tests {
             let roles = orders.map(|order| role(state_after(order, number < all.len().pow(3))));
             assert_eq!(roles, [roles[0]; 3], "{a:?} {b:?} {c:?}");
         }
+    }
+
+    #[test]
+    fn a_link_that_the_hook_refused_hides_no_nofollow_link() {
+        let admission = Admission::new(Scope::new(ScopeOptions::default(), false, true));
+        let refused = status(State::Skipped(Reason::Hook), 0, Via::Refused);
+        let (found, near) = (entry(Via::Nofollow, 1), |_: Parts<'_>| Ok(true));
+        let revision = admission.revise(refused, || unreachable!(), found, 1, near).unwrap();
+        assert_eq!(revision.unwrap().status.state, State::Skipped(Reason::Nofollow));
     }
 
     #[test]
