@@ -9,6 +9,7 @@ use super::seed_list::SeedList;
 use super::uplink::{Announcer, InboxState, SharedInboxState, Uplink};
 use crate::crawl::embed::{Driven, Extensions, LinkRouter, Partition, Step};
 use crate::crawl::{CrawlContext, Error, Handle, Stats, Status};
+use crate::frontier::Room;
 use crate::link::{Parts, Via};
 use crate::urldb::Candidate;
 
@@ -71,8 +72,8 @@ impl Member {
     }
 
     /// The partition's next step. Its jobs end with the lease, and a drained round begins the next.
-    pub fn step(&mut self, now: Duration) -> Result<Step, Error> {
-        let mut step = self.partition.step(now)?;
+    pub fn step(&mut self, now: Duration, room: Room) -> Result<Step, Error> {
+        let mut step = self.partition.step(now, room)?;
         match &mut step {
             Step::Start(job) => {
                 (job.epoch, job.deadline) = (self.epoch, Some(Arc::clone(&self.deadline) as _))

@@ -7,7 +7,7 @@ use super::links::LinkBatch;
 use super::member::Member;
 use crate::crawl::embed::{Driven, Job, Outcome, Step};
 use crate::crawl::{CrawlContext, Error, Progress};
-use crate::frontier::HostId;
+use crate::frontier::{Census, HostId, Room};
 
 /// Between a partition's checkpoints. A lost node's successors repeat about this much work.
 const INTERVAL: Duration = Duration::from_secs(1);
@@ -118,8 +118,8 @@ impl Driven for PartitionSet {
         Ok(has_more)
     }
 
-    fn step(&mut self, now: Duration) -> Result<Step, Error> {
-        if let Some(job) = self.addresses.next_freed() {
+    fn step(&mut self, now: Duration, room: Room) -> Result<Step, Error> {
+        if let Some(job) = room.request.then(|| self.addresses.next_freed()).flatten() {
             return Ok(Step::Start(job));
         }
         let mut soonest = None;
@@ -129,14 +129,14 @@ impl Driven for PartitionSet {
             if held.leaves_by.is_some() {
                 continue;
             }
-            match held.member.step(now)? {
+            match held.member.step(now, room)? {
                 Step::Start(job) => {
                     held.in_flight += 1;
                     return Ok(self.pass(job).map_or(Step::Advanced, Step::Start));
                 }
 
                 Step::Wait(timer) => {
-                    soonest = soonest.into_iter().chain(timer).min_by_key(|&(due, _)| due);
+                    soonest = soonest.into_iter().chain(timer).min();
                 }
                 Step::Advanced => return Ok(Step::Advanced),
             }
@@ -175,12 +175,13 @@ impl Driven for PartitionSet {
         Ok(soonest)
     }
 
-    fn outage_lasted(&self, now: Duration) -> Duration {
-        self.held
-            .iter()
-            .map(|held| held.member.partition.outage_lasted(now))
-            .max()
-            .unwrap_or_default()
+    fn outage_lasted(&self) -> Duration {
+        self.held.iter().map(|held| held.member.partition.outage_lasted()).max().unwrap_or_default()
+    }
+
+    fn census(&self, now: Duration) -> Census {
+        let parts = self.held.iter().map(|held| held.member.partition.census(now));
+        parts.fold(Census::default(), Census::merge)
     }
 
     // Links can come at any time, so only the whole cluster can tell when the crawl is over.

@@ -1,6 +1,7 @@
 //! Sets the option that a setting names, and reads the values that only one key takes.
 
 use std::net::IpAddr;
+use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use ipnet::IpNet;
@@ -118,4 +119,12 @@ fn field(name: &str, setting: &Setting) -> Checked<Field> {
     Extractor::new(Content::None, std::slice::from_ref(&field))
         .map_err(|error| error.to_string())?;
     Ok(field)
+}
+
+/// An address, with its port if that is not 53.
+pub(super) fn name_server(text: &str) -> Checked<SocketAddr> {
+    let text = text.trim();
+    let address = text.parse().or_else(|_| text.parse().map(|ip| SocketAddr::new(ip, 53)));
+    address
+        .map_err(|_| r#"expected an IP address, such as "192.0.2.53" or "[::1]:5353""#.to_owned())
 }

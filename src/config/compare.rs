@@ -63,10 +63,14 @@ impl Comparable for BTreeMap<String, HostOptions> {
     fn value(&self) -> Value {
         let table = |host: &HostOptions| {
             let headers: Vec<_> = host.headers.iter().map(|(name, _)| name).collect();
-            json!({"delay": host.delay.value(), "host_concurrency": host.host_concurrency, "headers": headers})
+            json!({"delay": delay(host.delay, host.auto_delay), "host_concurrency": host.host_concurrency, "headers": headers})
         };
         self.iter().map(|(name, host)| (name.clone(), table(host))).collect()
     }
+}
+
+pub fn delay(fixed: Option<Duration>, is_auto: bool) -> Value {
+    if is_auto { json!("auto") } else { fixed.value() }
 }
 
 /// For a list whose order does not matter.

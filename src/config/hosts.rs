@@ -11,7 +11,7 @@ use crate::crawl::HostOptions;
 use crate::fetch::Secret;
 use crate::seeds::{has_login, parse_url};
 
-const KEYS: [&str; 3] = ["delay", "host_concurrency", "headers"];
+const KEYS: [&str; 4] = ["delay", "host_concurrency", "headers", "verify_tls"];
 pub(super) const MAX_CONCURRENCY: u64 = 100_000;
 
 /// Gives a host's key one spelling, and joins a name that was split for lack of quotes.
@@ -56,7 +56,8 @@ pub(super) fn apply(
     let options = hosts.entry(host.to_owned()).or_default();
     match *key {
         [] | ["headers"] if setting.value.is_table() => {}
-        ["delay"] => options.delay = Some(setting.duration()?),
+        ["delay"] => (options.delay, options.auto_delay) = setting.delay()?,
+        ["verify_tls"] => options.verify_tls = Some(setting.flag()?),
         ["host_concurrency"] => {
             options.host_concurrency = Some(setting.count(1..=MAX_CONCURRENCY)?)
         }

@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 use self::InCluster::{Agreed, Own, Refused, Same};
 use self::OnResume::{Fixed, Free, OnlyOff, Rejudge, WhenRaised};
 use self::Pending::{FindSitemaps, RedoTooLarge, RedoTruncated};
-use super::apply::{directory, nats_servers, network, proxy, regex, seed};
-use super::compare::{Comparable, routes, sorted};
+use super::apply::{directory, name_server, nats_servers, network, proxy, regex, seed};
+use super::compare::{Comparable, delay, routes, sorted};
 use super::hosts::{MAX_CONCURRENCY, header_value};
 use super::value::{Checked, HUGE, expand, parse_memory_limit, parse_rate, parse_url_count};
 use super::{ClusterOptions, Config, Setting};
@@ -73,20 +73,22 @@ pub struct Key {
 }
 
 /// Builds keys from rows of `"name": resume, cluster, field = value, example, note;`. A row may end
-/// with `compared as` and what stands for its value, in place of the field itself.
+/// with `compared as` and what stands for its value, in place of the field itself. `field & field`
+/// sets two from a pair.
 macro_rules! keys {
     (@value $field:expr) => { Comparable::value(&$field) };
     (@value $field:expr, $compared:expr) => { $compared };
     ($setting:ident, $it:ident; $(
-        $name:literal: $on_resume:expr, $in_cluster:expr, $($field:ident).+ = $value:expr,
-        $example:literal, $note:literal $(, compared as $compared:expr)?;
+        $name:literal: $on_resume:expr, $in_cluster:expr, $($field:ident).+
+        $(& $($other:ident).+)? = $value:expr, $example:literal, $note:literal $(, compared as $compared:expr)?;
     )*) => {
         &[$(Key {
             name: $name,
             on_resume: $on_resume,
             in_cluster: $in_cluster,
+            #[allow(unused_parens, reason = "they hold one field or two")]
             apply: |config, $setting| {
-                config.$($field).+ = $value;
+                (config.$($field).+ $(, config.$($other).+)?) = $value;
                 Ok(())
             },
             #[allow(unused_variables, reason = "some keys have no value to compare")]
@@ -163,8 +165,9 @@ pub const KEYS: &[Key] = keys! { s, it;
         "20", "";
 
     "politeness.delay": Free, Agreed,
-        options.politeness.delay = Some(s.duration()?),
-        r#""1s""#, "between requests to a host; unset: 1s, and none for loopback";
+        options.politeness.delay & options.politeness.auto_delay = s.delay()?,
+        r#""1s""#, r#"between requests to a host, or "auto"; unset: 1s, and none for loopback"#,
+        compared as delay(it.options.politeness.delay, it.options.politeness.auto_delay);
     "politeness.host_concurrency": Free, Agreed,
         options.politeness.host_concurrency = s.count(1..=MAX_CONCURRENCY)?,
         "1", "requests in flight to a host";
@@ -186,13 +189,13 @@ pub const KEYS: &[Key] = keys! { s, it;
 
     "fetch.workers": Free, Own,
         options.fetch.workers = s.count(1..=MAX_CONCURRENCY)?,
-        "256", "a ceiling; memory and descriptors may allow fewer";
+        "4096", "a ceiling; memory, descriptors and congestion may allow fewer";
     "fetch.idle_timeout": Free, Own,
         options.fetch.idle_timeout = s.positive_duration()?,
         r#""30s""#, "no byte arrives";
     "fetch.timeout": Free, Own,
         options.fetch.timeout = s.positive_duration()?,
-        r#""10m""#, "whole request, body included";
+        r#""10m""#, "whole request; this value, and no other, grows while a body keeps coming";
     "fetch.retries": Free, Agreed,
         options.fetch.retries = s.count(0..=100)?,
         "3", "";
@@ -201,7 +204,7 @@ pub const KEYS: &[Key] = keys! { s, it;
         r#""1 GiB""#, "after decompression";
     "fetch.max_outage": Free, Own,
         options.fetch.max_outage = s.duration()?,
-        r#""1h""#, "how long to wait for a lost network";
+        r#""1h""#, "how long to wait for a lost network, name server or proxy";
     "fetch.user_agent": Rejudge, Same,
         options.fetch.user_agent = header_value(s.text()?)?,
         r#""mybot/1.0 (+https://example.com/bot)""#, "unset: bloomcrawl and its version",
@@ -216,6 +219,10 @@ pub const KEYS: &[Key] = keys! { s, it;
     "fetch.proxy_from_env": Free, Own,
         options.fetch.proxy_from_env = s.flag()?,
         "true", "without proxy, obey http_proxy, https_proxy, all_proxy and no_proxy";
+    "fetch.name_servers": Free, Own,
+        options.fetch.name_servers = s.list(name_server)?,
+        "[]", r#"in place of the system's, such as ["192.0.2.53", "[::1]:5353"]"#,
+        compared as Value::Null;
     "fetch.ca_file": Free, Own,
         options.fetch.ca_file = Some(s.path()?),
         r#""ca.pem""#, "unset; more certificates to trust",

@@ -85,6 +85,14 @@ impl Setting {
         })
     }
 
+    /// A time, or whether it is `"auto"`.
+    pub(super) fn delay(&self) -> Checked<(Option<Duration>, bool)> {
+        if self.scalar().trim().eq_ignore_ascii_case("auto") {
+            return Ok((None, true));
+        }
+        Ok((Some(self.duration().map_err(|expected| expected + r#", or "auto""#)?), false))
+    }
+
     pub(super) fn positive_duration(&self) -> Checked<Duration> {
         let duration = Some(self.duration()?).filter(|duration| !duration.is_zero());
         duration.ok_or_else(|| "expected a time above zero".to_owned())

@@ -6,7 +6,8 @@ use rustix::io::fcntl_dupfd_cloexec;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use super::options::Options;
-use crate::fetch::{Coding, Limits};
+use crate::fetch::{CREDIT_WINDOW, Coding, Limits, WIDEST_WINDOWS};
+use crate::memory::CreditMarks;
 
 const KIB: u64 = 1 << 10;
 const MIB: u64 = 1 << 20;
@@ -24,13 +25,27 @@ pub const ROBOTS_RULES: u64 = 4 * MIB + 64 * KIB;
 const HOST: u64 = 1536;
 /// A change to the state table, in the two generations that can wait at once.
 const PENDING_CHANGE: u64 = 192;
-/// The crawl's own files, the visited sets' runs, the runtimes and the resolver.
+/// The most that a request on credit takes, with a head of ordinary size, before it is a large body.
+const REQUEST_ON_CREDIT: u64 = 320 * KIB;
+/// The most that the HTTP library reads from one socket before its thread looks at memory again.
+const READ_AT_ONCE: u64 = 2 * MIB;
+const WIDEST_WINDOW: u64 = 16 * MIB;
+/// A lookup, whose query may be sent three times, each from a socket of its own.
+const LOOKUP: u64 = 16 * KIB;
+const LOOKUP_FILES: u64 = 3;
+const MAX_LOOKUPS: u64 = 2048;
+/// More large bodies than this need not wait for their servers with their bytes on disk.
+const MAX_PARKED: u64 = 256;
+/// The crawl's own files, the visited sets' runs, the runtimes and the system's resolver.
 const OWN_FILES: u64 = 96;
 /// Temporary files that one large body can have open.
 const SPOOL_FILES: u64 = 3;
 
 /// More open files than this make no crawl faster.
-const USEFUL_FILES: u64 = 10_240;
+const USEFUL_FILES: u64 = 32_768;
+/// A thread finishes with this many ready sockets before it looks for more. Taking them all at once
+/// would make every response of a burst wait for the last, and send the next requests as a burst.
+pub const SOCKETS_A_ROUND: usize = 16;
 /// The most that a spool keeps in memory.
 pub const SPOOL: usize = 256 << 10;
 
@@ -38,10 +53,17 @@ pub const SPOOL: usize = 256 << 10;
 #[derive(Clone, Copy, Debug)]
 pub struct Budget {
     pub threads: usize,
-    /// Requests in flight.
+    /// Requests in flight that the descriptors allow.
+    pub sockets: usize,
+    /// Requests in flight that have their memory set aside.
     pub workers: usize,
     /// More of them, paid from `heavy_bytes` while nothing else needs it.
     pub extra_workers: usize,
+    pub credit: CreditMarks,
+    /// Requests in flight while there is credit, and those of them that have not stalled.
+    pub requests_on_credit: usize,
+    pub active_on_credit: usize,
+    pub lookups: usize,
     pub network: Limits,
     /// For each thread.
     pub link_cache_bytes: usize,
@@ -106,7 +128,8 @@ impl Budget {
         let large_body = LARGE_BODY + kept * SPOOL as u64;
 
         let files = files.saturating_sub(OWN_FILES).max(8);
-        let wanted = (options.fetch.workers as u64).min(files / 2).max(1);
+        let sockets = files * 3 / 8;
+        let wanted = (options.fetch.workers as u64).min(sockets).max(1);
         let for_workers = share(requests) * if extracts { 5 } else { 4 } / 6;
         let for_workers = for_workers.min(share(requests).saturating_sub(large_body));
         let workers = (for_workers / REQUEST).clamp(1, wanted);
@@ -116,32 +139,55 @@ impl Budget {
             (wanted - workers).min((shares.heavy - ROBOTS_RULES) / REQUEST)
         };
         let large_bodies = (share(requests).saturating_sub(workers * REQUEST) / large_body)
-            .min(files / 4 / SPOOL_FILES)
+            .min(files / 8 / SPOOL_FILES)
             .clamp(1, workers);
-        let idle_connections =
-            files.saturating_sub(workers + extra_workers + large_bodies * SPOOL_FILES);
+        let parked_bodies = (files / 8 / SPOOL_FILES).min(MAX_PARKED).min(wanted);
+        let lookups = (share(4) / LOOKUP).min(files / 4 / LOOKUP_FILES).clamp(1, MAX_LOOKUPS);
+        let in_use = wanted + (large_bodies + parked_bodies) * SPOOL_FILES + lookups * LOOKUP_FILES;
+        let idle_connections = files.saturating_sub(in_use);
         let threads = (cores as u64).min(workers).min(memory / (32 * MIB)).clamp(1, 32);
+        let widest_window = (memory / 64).clamp(CREDIT_WINDOW.into(), WIDEST_WINDOW);
+        let credit = credit_marks(memory, shares.heavy, threads, widest_window);
+        let active_on_credit = credit.overdrawn / REQUEST_ON_CREDIT;
         let host_index_bytes = share(1).max(crate::visited::MIN_MEMORY);
         Self {
             threads: threads as usize,
+            sockets: sockets as usize,
+            credit,
+            requests_on_credit: (2 * active_on_credit).min(wanted) as usize,
+            active_on_credit: active_on_credit as usize,
+            lookups: lookups as usize,
             workers: workers as usize,
             extra_workers: extra_workers as usize,
             network: Limits {
                 large_bodies: large_bodies as usize,
-                idle_connections: (idle_connections * 3 / 4 / threads) as usize,
-                idle_bytes: share(7) / threads,
+                parked_bodies: parked_bodies as usize,
+                idle_connections: (idle_connections * 7 / 8 / threads) as usize,
+                idle_bytes: share(5) / threads,
+                widest_window: widest_window as u32,
                 cookie_bytes: share(1) as usize,
             },
             link_cache_bytes: (share(3) / threads).min(3 * MIB) as usize,
             heavy_bytes: shares.heavy,
             visited_bytes: share(visited),
             deferred_bytes: share(8).min(1 << 30) as usize,
-            hosts: (share(8) / HOST) as usize,
+            hosts: (share(6) / HOST) as usize,
             host_index_bytes,
             robots_bytes: share(1) as usize,
             seed_scope_bytes: share(3).saturating_sub(host_index_bytes),
             pending_changes: (share(3) / PENDING_CHANGE).min(128 << 10) as usize,
         }
+    }
+}
+
+/// Credit is overdrawn short of the limit by all that can grow between two looks at memory: heavy
+/// work, and a round of sockets on each thread. A low limit leaves too little to be of use.
+fn credit_marks(memory: u64, heavy: u64, threads: u64, widest_window: u64) -> CreditMarks {
+    let widest = WIDEST_WINDOWS as u64 * widest_window.min(READ_AT_ONCE);
+    let round = widest + SOCKETS_A_ROUND as u64 * (REQUEST + u64::from(CREDIT_WINDOW) / 2);
+    match memory.saturating_sub(FIXED + memory / 16 + heavy + threads * round) {
+        overdrawn if overdrawn < memory * 2 / 5 => CreditMarks::default(),
+        overdrawn => CreditMarks { closed: overdrawn * 3 / 4, overdrawn },
     }
 }
 
@@ -185,18 +231,14 @@ mod tests {
     use crate::output::Content;
 
     #[test]
-    fn a_gibibyte_has_room_for_the_default_workers() {
+    fn a_gibibyte_has_room_for_thousands_of_requests_and_lookups() {
         for content in [Content::None, Content::Markdown] {
             let mut options = Options { memory_limit: 1024 * MIB, ..Options::new("") };
             (options.output.content, options.output.warc) = (content, true);
-            assert_eq!(
-                Budget::new(
-                    &options,
-                    Resources { memory: options.memory_limit, cores: 8, open_files: 10_240 }
-                )
-                .workers,
-                options.fetch.workers
-            );
+            let resources = Resources { memory: 1024 * MIB, cores: 8, open_files: USEFUL_FILES };
+            let budget = Budget::new(&options, resources);
+            assert!(budget.workers >= 256 && budget.requests_on_credit >= 2048, "{budget:?}");
+            assert!(budget.lookups >= 2000, "{budget:?}");
         }
     }
 
@@ -215,15 +257,19 @@ mod tests {
                 let per_thread = b.network.idle_bytes + b.link_cache_bytes as u64;
                 let sets = b.visited_bytes + b.host_index_bytes + b.seed_scope_bytes;
                 let tables = b.hosts as u64 * HOST + b.pending_changes as u64 * PENDING_CHANGE;
-                let caches = (b.robots_bytes + b.network.cookie_bytes + b.deferred_bytes) as u64;
+                let caches = (b.robots_bytes + b.network.cookie_bytes + b.deferred_bytes) as u64
+                    + b.lookups as u64 * LOOKUP;
                 let all = FIXED + fetching + threads * per_thread + sets + tables + caches;
                 assert!(all <= limit - limit / 8, "{all} of {limit}");
                 assert!(
                     b.heavy_bytes >= Coding::LARGEST_WINDOW.max(b.extra_workers as u64 * REQUEST)
                 );
-                let sockets = (b.workers + b.extra_workers) as u64
+                let sockets = b.sockets as u64
+                    + b.lookups as u64 * LOOKUP_FILES
                     + threads * b.network.idle_connections as u64;
-                assert!(OWN_FILES + sockets + large * SPOOL_FILES <= files);
+                let spools = (large + b.network.parked_bodies as u64) * SPOOL_FILES;
+                assert!(OWN_FILES + sockets + spools <= files);
+                assert!(b.sockets >= (b.workers + b.extra_workers).max(b.requests_on_credit));
                 assert!(b.host_index_bytes >= crate::visited::MIN_MEMORY);
             }
         }

@@ -8,11 +8,12 @@ use super::error::Error;
 use super::gate::RequestGate;
 use super::options::Options;
 use super::request_limit::RequestLimit;
+use super::slow_lane::SlowLane;
 use crate::disk::PinnedPath;
-use crate::fetch::{Network, Resolver, system_resolver};
+use crate::fetch::{Network, Resolver};
 use crate::layout::CrawlDir;
 use crate::link::{Fingerprinter, Scope};
-use crate::memory::{Trimmer, check_limit};
+use crate::memory::{Credit, Trimmer, check_limit};
 use crate::parse::Extractor;
 use crate::spill::Spool;
 
@@ -28,11 +29,13 @@ pub struct CrawlContext {
     pub fingerprinter: Fingerprinter,
     pub gate: Arc<RequestGate>,
     pub network: Arc<Network>,
-    pub resolver: Resolver,
+    /// The program's own, in place of the usual.
+    pub resolver: Option<Resolver>,
     pub extractor: Option<Arc<Extractor>>,
     /// A permit is a kibibyte of `budget.heavy_bytes`.
     pub heavy: Arc<Semaphore>,
     pub request_limit: Arc<RequestLimit>,
+    pub slow_lane: Arc<SlowLane>,
     /// Each thread takes a copy.
     pub trimmer: Trimmer,
     /// See [`Self::now`].
@@ -44,8 +47,14 @@ impl CrawlContext {
     pub fn new(options: Options, resources: Resources) -> Result<Self, Error> {
         check_ranges(&options)?;
         let budget = Budget::new(&options, resources);
-        let network =
-            Network::new(&options.fetch, options.politeness.max_bandwidth, budget.network);
+        let unverified = options.hosts.iter().filter(|(_, host)| host.verify_tls == Some(false));
+        let network = Network::new(
+            &options.fetch,
+            options.politeness.max_bandwidth,
+            unverified.map(|(name, _)| name.clone()).collect(),
+            budget.network,
+            Credit::new(budget.credit),
+        );
         let network = Arc::new(network.map_err(|(key, cause)| Error::setting(key, cause))?);
         let output = &options.output;
         let extractor = output
@@ -61,9 +70,13 @@ impl CrawlContext {
             fingerprinter: Fingerprinter::new(&options.scope.ignore_params, 0),
             gate: Arc::new(RequestGate::new(&options, Arc::clone(&network))?),
             network,
-            resolver: system_resolver(),
+            resolver: None,
             extractor: extractor.transpose().map_err(|error| Error::setting("extract", error))?,
             request_limit: Arc::new(RequestLimit::new(&budget, &heavy)),
+            slow_lane: Arc::new(SlowLane::new([
+                budget.workers + budget.extra_workers,
+                budget.requests_on_credit,
+            ])),
             heavy,
             trimmer: Trimmer::new(options.memory_limit),
             started: Instant::now(),

@@ -3,7 +3,7 @@ use std::time::Duration;
 use super::error::Error;
 use super::job::{Job, Outcome};
 use super::stats::Progress;
-use crate::frontier::{HostId, Limiter};
+use crate::frontier::{Census, HostId, Room};
 
 /// What came of asking for work.
 #[expect(clippy::large_enum_variant, reason = "it is only returned")]
@@ -11,8 +11,8 @@ pub enum Step {
     Start(Job),
     /// Something was settled without a request; ask again.
     Advanced,
-    /// No host may be asked now. If one waits only for time: until when, and why.
-    Wait(Option<(Duration, Limiter)>),
+    /// No job may start now. If a host waits only for time: until when.
+    Wait(Option<Duration>),
 }
 
 /// What the engine drives: one partition, or several that take turns.
@@ -22,8 +22,8 @@ pub trait Driven {
     /// Schedules some more of the queued URLs. Returns whether it could go on at once.
     fn refill(&mut self) -> Result<bool, Error>;
 
-    /// Does the next thing that may be done now. It writes at most one record.
-    fn step(&mut self, now: Duration) -> Result<Step, Error>;
+    /// Does the next thing that may be done now and has `room`. It writes at most one record.
+    fn step(&mut self, now: Duration, room: Room) -> Result<Step, Error>;
 
     /// Starts a host's delay: by `at`, its server had the latest request.
     fn record_arrival(&mut self, epoch: u32, host: HostId, at: Duration);
@@ -34,8 +34,11 @@ pub trait Driven {
     /// ask again.
     fn checkpoint_if_due(&mut self) -> Result<Option<Duration>, Error>;
 
-    /// For how long the network has been gone.
-    fn outage_lasted(&self, now: Duration) -> Duration;
+    /// For how long the network, the name servers or the proxy have been failing.
+    fn outage_lasted(&self) -> Duration;
+
+    /// It looks at every host that has work.
+    fn census(&self, now: Duration) -> Census;
 
     /// Whether this round has nothing left to do.
     fn is_drained(&self) -> bool;

@@ -6,21 +6,22 @@ use std::time::Duration;
 use governor::clock::Clock;
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 
+use super::capacity::Capacity;
 use super::context::CrawlContext;
 use super::driven::{Driven, Step};
 use super::error::Error;
 use super::handle::Handle;
 use super::job::Event;
 use super::stats::{Progress, Status};
-use super::worker::Workers;
+use super::workers::Workers;
 use crate::frontier::Limiter;
 
 /// How long requests in flight may go on after a stop.
 const GRACE: Duration = Duration::from_millis(700);
 /// Steps or events between two looks at everything else.
 const TURN: usize = 256;
-/// How long a limiter is still named after it last held the crawl up.
-const LIMITER_LINGERS: Duration = Duration::from_secs(3);
+/// Between two looks at what the hosts are waiting for.
+const REVIEW_INTERVAL: Duration = Duration::from_millis(250);
 
 /// The one crawl loop: hands out jobs, takes in outcomes and decides when the crawl is over.
 pub struct Engine {
@@ -29,11 +30,15 @@ pub struct Engine {
     workers: Workers,
     events: Receiver<Event>,
     sender: Sender<Event>,
-    in_flight: usize,
+    capacity: Capacity,
     rate: Option<DefaultDirectRateLimiter>,
     /// The next request has its permit from `rate`.
     has_permit: bool,
-    limiter: (Limiter, Duration),
+    /// The latest dispatch ended with no permit from `rate`.
+    was_rate_limited: bool,
+    next_review: Duration,
+    /// As of the last review: see [`Progress`].
+    outlook: (Limiter, Option<Duration>),
 }
 
 impl Engine {
@@ -53,10 +58,12 @@ impl Engine {
             workers: Workers::start(context, &sender)?,
             events,
             sender,
-            in_flight: 0,
+            capacity: Capacity::new(context),
             rate,
             has_permit: false,
-            limiter: Default::default(),
+            was_rate_limited: false,
+            next_review: Duration::ZERO,
+            outlook: Default::default(),
         })
     }
 
@@ -88,21 +95,25 @@ impl Engine {
             let more_to_feed = partition.refill()?;
             let wake = self.dispatch(partition, now)?;
             self.workers.flush();
-            let idle =
-                self.in_flight == 0 && (partition.is_drained() || self.pages_left(partition) == 0);
+            if now >= self.next_review {
+                self.review(partition, now);
+            }
+            let idle = self.capacity.jobs() == 0
+                && (partition.is_drained() || self.pages_left(partition) == 0);
             let wake = if more_to_feed || idle { Some(now) } else { wake };
             let deadlines =
                 [wake, partition.checkpoint_if_due()?, self.context.options.scope.max_time];
-            self.publish(partition, now);
-            self.take_events(partition, deadlines.into_iter().flatten().min())?;
+            self.publish(partition);
+            let until = deadlines.into_iter().flatten().fold(self.next_review, Duration::min);
+            self.take_events(partition, until)?;
         };
         let deadline = self.now() + GRACE;
-        while self.in_flight > 0 && self.now() < deadline {
-            self.take_events(partition, Some(deadline))?;
+        while self.capacity.requests() > 0 && self.now() < deadline {
+            self.take_events(partition, deadline)?;
         }
         // Deferred links may be all that is left to fetch.
         partition.refill()?;
-        self.publish(partition, deadline);
+        self.publish(partition);
 
         Ok(if partition.is_finished() { Status::Finished } else { status })
     }
@@ -114,7 +125,7 @@ impl Engine {
             Some(Status::Interrupted)
         } else if out_of_time || self.pages_left(partition) == 0 {
             Some(Status::LimitReached)
-        } else if partition.outage_lasted(now) > self.context.options.fetch.max_outage
+        } else if partition.outage_lasted() > self.context.options.fetch.max_outage
             || (partition.is_drained() && !partition.begin_next_round())
         {
             Some(Status::Incomplete)
@@ -136,57 +147,61 @@ impl Engine {
         now: Duration,
     ) -> Result<Option<Duration>, Error> {
         for _ in 0..TURN {
-            // Any job in flight may end in a record, so `max_pages` is never passed.
-            let is_at_limit = self.in_flight as u64 >= self.pages_left(partition);
-            if is_at_limit || !self.context.request_limit.admit(self.in_flight) {
+            // Any request in flight may end in a record, so `max_pages` is never passed.
+            if self.capacity.requests() as u64 >= self.pages_left(partition) {
                 return Ok(None);
             }
+            let (mut room, mut next_permit) = (self.capacity.room(), None);
             if let Some(rate) = self.rate.as_ref().filter(|_| !self.has_permit) {
-                if let Err(early) = rate.check() {
-                    self.limiter = (Limiter::MaxRate, now);
-                    return Ok(Some(self.now() + early.wait_time_from(rate.clock().now())));
-                }
-                self.has_permit = true;
+                let wait = rate.check().err().map(|early| early.wait_time_from(rate.clock().now()));
+                next_permit = wait.map(|wait| self.context.now() + wait);
+                self.has_permit = wait.is_none();
+                (room.request, room.slow_request) =
+                    (room.request && self.has_permit, room.slow_request && self.has_permit);
             }
-            match partition.step(now)? {
-                Step::Start(job) => {
+            match partition.step(now, room)? {
+                Step::Start(mut job) => {
                     self.has_permit &= job.request().is_none();
-                    self.in_flight += 1;
-                    self.workers.send(job);
+                    self.capacity.begin(&mut job.work);
+                    self.workers.send(job)?;
                 }
                 Step::Advanced => {}
-                Step::Wait(None) => return Ok(None),
-                Step::Wait(Some((until, limiter))) => {
-                    self.limiter = (limiter, until);
-                    return Ok(Some(until));
+                Step::Wait(timer) => {
+                    self.was_rate_limited = next_permit.is_some();
+                    return Ok(timer.into_iter().chain(next_permit).min());
                 }
             }
         }
         Ok(Some(now))
     }
 
-    fn take_events(
-        &mut self,
-        partition: &mut impl Driven,
-        until: Option<Duration>,
-    ) -> Result<(), Error> {
-        let mut next = match until {
-            Some(until) => self.events.recv_timeout(until.saturating_sub(self.now())).ok(),
-            None => self.events.recv().ok(),
+    /// Works out what limits the crawl, and lets the capacity adapt.
+    fn review(&mut self, partition: &impl Driven, now: Duration) {
+        let census = partition.census(now);
+        let is_rate_limited = self.was_rate_limited && census.ready_hosts() > 0;
+        let limiter = match self.capacity.review(census.ready_hosts()) {
+            _ if self.context.network.take_throttled() => Limiter::MaxBandwidth,
+            _ if is_rate_limited => Limiter::MaxRate,
+            full => full.unwrap_or(census.limiter()),
         };
+        (self.outlook, self.next_review) = ((limiter, census.least_time()), now + REVIEW_INTERVAL);
+    }
+
+    fn take_events(&mut self, partition: &mut impl Driven, until: Duration) -> Result<(), Error> {
+        let mut next = self.events.recv_timeout(until.saturating_sub(self.now())).ok();
         let mut left = TURN;
         while let Some(event) = next {
             match event {
                 Event::Done(outcomes) => {
-                    self.in_flight -= outcomes.len();
+                    let now = self.now();
                     for outcome in outcomes {
-                        partition.handle_outcome(outcome, self.now())?;
+                        self.capacity.end(&outcome.result);
+                        partition.handle_outcome(outcome, now)?;
                     }
                     partition.checkpoint_if_due()?;
                 }
                 Event::Arrived { epoch, host, at } => partition.record_arrival(epoch, host, at),
                 Event::Fatal(error) => return Err(error),
-
                 Event::Wake => {}
             }
             left -= 1;
@@ -195,13 +210,12 @@ impl Engine {
         Ok(())
     }
 
-    fn publish(&self, partition: &impl Driven, now: Duration) {
-        let (limiter, until) = self.limiter;
-        let limiter =
-            if now < until.saturating_add(LIMITER_LINGERS) { limiter } else { Limiter::Nothing };
+    fn publish(&self, partition: &impl Driven) {
+        let ((limiter, least_time_left), in_flight) = (self.outlook, self.capacity.requests());
         self.handle.set_progress(Progress {
-            in_flight: self.in_flight,
+            in_flight,
             limiter,
+            least_time_left,
             ..partition.progress()
         });
     }

@@ -5,19 +5,19 @@ use std::net::IpAddr;
 use std::sync::{Arc, PoisonError, RwLock};
 
 use foldhash::HashMap;
-use percent_encoding::percent_decode_str;
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
 use url::Url;
 
 use super::error::Error;
 use super::options::Options;
-use crate::fetch::{Guard, Network};
+use crate::fetch::{Guard, Network, basic_login};
 use crate::frontier::Reach;
 use crate::link::Parts;
-use crate::seeds::{authority, has_login};
+use crate::seeds::authority;
 
 const MAX_LOGINS: usize = 10_000;
-const MAX_ADDRESSES: usize = 8;
+/// Of each family.
+const MAX_ADDRESSES: usize = 4;
 
 /// A seed's user name and password.
 struct Login {
@@ -58,19 +58,14 @@ impl RequestGate {
 
     /// Remembers the login in `seed`, if it has one.
     pub fn add_login(&self, seed: &Url) -> Result<(), Error> {
-        if !has_login(seed) {
-            return Ok(());
-        }
+        let Some(login) = basic_login(seed) else { return Ok(()) };
         let mut logins = self.logins.write().unwrap_or_else(PoisonError::into_inner);
         if logins.len() >= MAX_LOGINS {
             let cause = format!("more than {MAX_LOGINS} hosts have a password");
             return Err(Error::setting("seeds", cause));
         }
         self.network.credentials.add(seed, []);
-        let pair = format!("{}:{}", seed.username(), seed.password().unwrap_or_default());
-        let encoded = data_encoding::BASE64.encode(&percent_decode_str(&pair).collect::<Vec<_>>());
-        let mut header =
-            HeaderValue::try_from(format!("Basic {encoded}")).expect("base64 is ASCII");
+        let mut header = HeaderValue::try_from(login).expect("base64 is ASCII");
         header.set_sensitive(true);
         logins.insert(
             authority(seed).to_owned(),
@@ -84,7 +79,10 @@ impl RequestGate {
     pub fn reach(&self, mut addresses: Vec<IpAddr>, is_trusted: bool) -> Reach {
         let first = addresses[0];
         addresses.retain(|&address| is_trusted || self.guard.allows(address));
-        addresses.truncate(MAX_ADDRESSES);
+        // The first family is tried first, and a route to IPv6 is more often dead.
+        let family = |is_v4| addresses.iter().copied().filter(move |it| it.is_ipv4() == is_v4);
+        let addresses: Vec<_> =
+            [true, false].into_iter().flat_map(|is_v4| family(is_v4).take(MAX_ADDRESSES)).collect();
         if addresses.is_empty() { Reach::Barred(first) } else { Reach::At(addresses) }
     }
 
@@ -95,12 +93,12 @@ impl RequestGate {
         &self,
         url: Parts<'_>,
         mut is_seeded: impl FnMut() -> Result<bool, Error>,
-    ) -> Result<HeaderMap, Error> {
-        let mut headers = HeaderMap::new();
+    ) -> Result<Option<Box<HeaderMap>>, Error> {
+        let mut headers = None::<Box<HeaderMap>>;
         let logins = self.logins.read().unwrap_or_else(PoisonError::into_inner);
         if let Some(login) = logins.get(url.authority).filter(|login| url.https || login.over_http)
         {
-            headers.insert(AUTHORIZATION, login.header.clone());
+            headers.get_or_insert_default().insert(AUTHORIZATION, login.header.clone());
         }
         if self.host_headers.is_empty() {
             return Ok(headers);
@@ -109,7 +107,7 @@ impl RequestGate {
             let Some(table) = self.host_headers.get(name) else { continue };
             // A table without a port is for the default ports, and for those that seeds name.
             if url.https && name == url.authority || is_seeded()? {
-                headers.extend(table.clone());
+                headers.get_or_insert_default().extend(table.clone());
             }
         }
         Ok(headers)
@@ -122,15 +120,16 @@ mod tests {
     use crate::crawl::HostOptions;
     use crate::crawl::budget::{Budget, Resources};
     use crate::fetch::Secret;
+    use crate::memory::Credit;
 
     fn gate() -> RequestGate {
         let mut options = Options::new("");
         let headers = vec![("x-token".to_owned(), Secret::new("t"))];
         options.hosts.insert("a.test".into(), HostOptions { headers, ..HostOptions::default() });
         options.fetch.proxy_from_env = false;
-        let limits = Budget::new(&options, Resources::of(&options)).network;
-        RequestGate::new(&options, Arc::new(Network::new(&options.fetch, None, limits).unwrap()))
-            .unwrap()
+        let Budget { network, credit, .. } = Budget::new(&options, Resources::of(&options));
+        let network = Network::new(&options.fetch, None, Vec::new(), network, Credit::new(credit));
+        RequestGate::new(&options, Arc::new(network.unwrap())).unwrap()
     }
 
     #[test]
@@ -147,11 +146,25 @@ mod tests {
             ("https://c.test/", true, 0),
         ] {
             assert_eq!(
-                gate.secrets_for(Parts::of(url), || Ok(is_seeded)).unwrap().len(),
+                gate.secrets_for(Parts::of(url), || Ok(is_seeded))
+                    .unwrap()
+                    .map_or(0, |it| it.len()),
                 expected,
                 "{url}"
             );
         }
+    }
+
+    #[test]
+    fn many_addresses_of_one_family_crowd_out_none_of_the_other() {
+        let v6 = (0..8).map(|n| IpAddr::from([0x2a00, 0, 0, 0, 0, 0, 0, n]));
+        let Reach::At(kept) = gate().reach(v6.chain([[1, 2, 3, 4].into()]).collect(), false) else {
+            panic!("they are public");
+        };
+        assert_eq!(
+            kept.iter().map(IpAddr::is_ipv4).collect::<Vec<_>>(),
+            [true, false, false, false, false]
+        );
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! The way of a URL into the crawl: looked up, judged, stored and scheduled.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, VecDeque};
 
 use url::Url;
 
@@ -45,14 +45,15 @@ pub struct Intake<'a> {
     pub router: Option<&'a dyn LinkRouter>,
     pub stats: &'a mut Stats,
     pub pending: &'a mut BTreeSet<Pending>,
+    /// URLs whose revision is still to be passed on. It is empty after any call that succeeds.
+    pub revised: &'a mut VecDeque<UrlId>,
 }
 
 impl Intake<'_> {
     /// Gives each new URL an id and a verdict, and a known one a better verdict if it has earned one.
     pub fn admit(&mut self, candidates: &[Candidate<'_>], source: Source<'_>) -> Result<(), Error> {
-        let mut revised = Vec::new();
-        self.admit_only(candidates, source, &mut revised)?;
-        self.pass_on(revised)
+        self.admit_only(candidates, source)?;
+        self.pass_on()
     }
 
     /// Admits seeds, which are [`crawlable`](crate::link::crawlable), and opens their areas.
@@ -77,10 +78,9 @@ impl Intake<'_> {
         links: &[Candidate<'_>],
     ) -> Result<(), Error> {
         let source = Source { referrer: self.urls.offer_referrer(referrer), chain };
-        let mut revised = Vec::new();
-        let admitted = self.route(links, referrer.unwrap_or_default(), source, &mut revised);
+        let admitted = self.route(links, referrer.unwrap_or_default(), source);
         self.urls.offer_referrer(None);
-        admitted.and_then(|()| self.pass_on(revised))
+        admitted.and_then(|()| self.pass_on())
     }
 
     /// Admits the sitemaps that a site in the scope names, or its `/sitemap.xml` if it names none.
@@ -128,7 +128,7 @@ impl Intake<'_> {
     /// After an error the links remain, and no checkpoint may be made.
     pub fn look_up_deferred(&mut self, deferred: &mut DeferredLookups) -> Result<(), Error> {
         deferred.sort_by_key();
-        let (mut found, mut new, mut revised) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut found, mut new) = (Vec::new(), Vec::new());
         for first in (0..deferred.len()).step_by(MAX_BATCH) {
             let batch = first..deferred.len().min(first + MAX_BATCH);
             let keys: Vec<_> = batch.clone().map(|index| deferred.get(index).0.key).collect();
@@ -136,16 +136,16 @@ impl Intake<'_> {
             for (index, known) in batch.zip(&found) {
                 let (link, source) = deferred.get(index);
                 match *known {
-                    Some(known) => self.revisit(Known(known), link.entry(source), &mut revised)?,
+                    Some(known) => self.revisit(Known(known), link.entry(source))?,
                     None => new.push(index),
                 }
             }
         }
         deferred.sort_by_arrival(&mut new);
         for (link, source) in new.into_iter().map(|index| deferred.get(index)) {
-            self.admit_only(&[link], source, &mut revised)?;
+            self.admit_only(&[link], source)?;
         }
-        self.pass_on(revised).map(|()| deferred.clear())
+        self.pass_on().map(|()| deferred.clear())
     }
 
     /// Admits the target of a URL's redirect, with its own `priority`, or `None` if it was refused.
@@ -156,10 +156,9 @@ impl Intake<'_> {
         key: FingerprintBytes,
         priority: Option<Priority>,
     ) -> Result<(), Error> {
-        let mut revised = Vec::new();
         let source = OwnedEntry::from(self.urls.entry(from)?);
-        self.admit_target(from, source.get(), (url, key, priority), &mut revised)?;
-        self.pass_on(revised)
+        self.admit_target(from, source.get(), (url, key, priority))?;
+        self.pass_on()
     }
 
     /// Widens the scope if the answer for a URL shows that a seed names a file. It does not redirect.
@@ -240,17 +239,16 @@ impl Intake<'_> {
         self.admission.judge(entry, vias, |url: Parts<'_>| self.seeds.is_near_seed(url))
     }
 
-    /// Adds to `revised` each URL whose record another reference has reached.
+    /// Adds to [`Self::revised`] each URL whose record another reference has reached.
     fn admit_only(
         &mut self,
         candidates: &[Candidate<'_>],
         source: Source<'_>,
-        revised: &mut Vec<UrlId>,
     ) -> Result<(), Error> {
         let referrer = source.referrer.filter(|_| self.router.is_some());
         let referrer =
             referrer.map(|at| self.urls.referrer(at).map(|(url, _)| url.to_owned())).transpose()?;
-        self.route(candidates, referrer.as_deref().unwrap_or_default(), source, revised)
+        self.route(candidates, referrer.as_deref().unwrap_or_default(), source)
     }
 
     /// Forwards the links of other partitions, and stores the rest.
@@ -259,21 +257,15 @@ impl Intake<'_> {
         candidates: &[Candidate<'_>],
         referrer: &str,
         source: Source<'_>,
-        revised: &mut Vec<UrlId>,
     ) -> Result<(), Error> {
-        let Some(router) = self.router else { return self.store(candidates, source, revised) };
+        let Some(router) = self.router else { return self.store(candidates, source) };
         let (own, foreign): (Vec<_>, Vec<_>) =
             candidates.iter().partition(|link| router.owns(Parts::of(link.url)));
         foreign.into_iter().for_each(|link| router.forward(link, referrer, source.chain));
-        self.store(&own, source, revised)
+        self.store(&own, source)
     }
 
-    fn store(
-        &mut self,
-        candidates: &[Candidate<'_>],
-        source: Source<'_>,
-        revised: &mut Vec<UrlId>,
-    ) -> Result<(), Error> {
+    fn store(&mut self, candidates: &[Candidate<'_>], source: Source<'_>) -> Result<(), Error> {
         let mut found = Vec::new();
         for batch in candidates.chunks(MAX_BATCH) {
             let keys: Vec<Fingerprint> = batch.iter().map(|candidate| candidate.key).collect();
@@ -284,7 +276,7 @@ impl Intake<'_> {
                     || self.add(candidate.key, entry),
                     |known| Ok(Some(Known(known))),
                 )?;
-                known.map_or(Ok(()), |known| self.revisit(known, entry, revised))?;
+                known.map_or(Ok(()), |known| self.revisit(known, entry))?;
             }
         }
         Ok(())
@@ -306,12 +298,7 @@ impl Intake<'_> {
         self.schedule(id, state, entry, None).map(|()| None)
     }
 
-    fn revisit(
-        &mut self,
-        known: Known,
-        found: UrlEntry<'_>,
-        revised: &mut Vec<UrlId>,
-    ) -> Result<(), Error> {
+    fn revisit(&mut self, known: Known, found: UrlEntry<'_>) -> Result<(), Error> {
         let (id, deepest) = (known.id(), self.urls.deepest());
         if !self.admission.may_revise(known.is_revisable(), found, deepest) {
             return Ok(());
@@ -329,7 +316,7 @@ impl Intake<'_> {
         self.urls.revise(id, old, status, entry)?;
         self.note_seed(entry, status.state, is_new_seed)?;
         if status.state.has_record() {
-            revised.push(id);
+            self.revised.push_back(id);
         } else if old.state.has_record() {
             self.scheduler.count_pages(Parts::of(entry.url), -1)?;
         }
@@ -358,20 +345,18 @@ impl Intake<'_> {
     }
 
     /// Passes what was learned of URLs that have a record on to their redirects' targets.
-    fn pass_on(&mut self, mut revised: Vec<UrlId>) -> Result<(), Error> {
-        while let Some(id) = revised.pop() {
+    fn pass_on(&mut self) -> Result<(), Error> {
+        while let Some(&id) = self.revised.front() {
             let status = self.urls.status(id)?;
             let entry = OwnedEntry::from(self.urls.entry(status)?);
             let entry = entry.get();
             match entry.note {
-                Note::Redirect { url, key } => self.admit_target(
-                    status,
-                    entry,
-                    (url, key, Some(entry.priority)),
-                    &mut revised,
-                )?,
+                Note::Redirect { url, key } => {
+                    self.admit_target(status, entry, (url, key, Some(entry.priority)))?
+                }
                 _ => self.record_answer(status)?,
             }
+            self.revised.pop_front();
         }
         Ok(())
     }
@@ -382,7 +367,6 @@ impl Intake<'_> {
         from: UrlStatus,
         source: UrlEntry<'_>,
         (url, key, priority): (&str, FingerprintBytes, Option<Priority>),
-        revised: &mut Vec<UrlId>,
     ) -> Result<(), Error> {
         if from.vias.contains(Via::Seed) {
             self.record_seeds_answer(source.url, Some(url))?;
@@ -395,12 +379,7 @@ impl Intake<'_> {
             None => vec![candidate(Via::Refused)],
         };
         let chain = [source.chain, &[from.key]].concat();
-        self.route(
-            &candidates,
-            source.url,
-            Source { referrer: Some(from.entry), chain: &chain },
-            revised,
-        )
+        self.route(&candidates, source.url, Source { referrer: Some(from.entry), chain: &chain })
     }
 
     fn record_seeds_answer(&mut self, url: &str, target: Option<&str>) -> Result<(), Error> {

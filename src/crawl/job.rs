@@ -8,8 +8,11 @@ use tokio::sync::OwnedSemaphorePermit;
 
 use super::deadline::Deadline;
 use super::error::Error;
+use super::slow_lane::Ticket;
 use crate::fetch::Failure;
-use crate::frontier::{HostId, RequestResult, RobotsAnswer, RobotsJob, ScheduledRequest, Task};
+use crate::frontier::{
+    BanCheck, HostId, RequestResult, RobotsAnswer, RobotsJob, ScheduledRequest, Task,
+};
 use crate::link::Role;
 use crate::process::{PageResult, PageSpec};
 use crate::urldb::UrlStatus;
@@ -33,11 +36,26 @@ pub struct QueuedUrl {
     pub revisions: u64,
 }
 
+#[derive(Clone, Copy, Debug)]
+pub struct LookupJob {
+    pub host: HostId,
+    /// An earlier lookup of the name failed.
+    pub is_retry: bool,
+}
+
 #[derive(Debug)]
+pub enum RequestKind {
+    Robots(RobotsJob),
+    BanCheck(BanCheck),
+    Page(PageJob, PageSpec),
+}
+
+#[derive(Debug)]
+#[expect(clippy::large_enum_variant, reason = "most jobs are requests")]
 pub enum Work {
-    Lookup(HostId, String),
-    Robots(ScheduledRequest, RobotsJob),
-    Page(ScheduledRequest, PageJob, PageSpec),
+    Lookup(LookupJob, String),
+    /// The engine fills in the ticket.
+    Request(ScheduledRequest, RequestKind, Ticket),
 }
 
 #[derive(Debug)]
@@ -59,19 +77,31 @@ impl Job {
     pub fn request(&self) -> Option<&ScheduledRequest> {
         match &self.work {
             Work::Lookup(..) => None,
-            Work::Robots(request, _) | Work::Page(request, ..) => Some(request),
+            Work::Request(request, ..) => Some(request),
         }
     }
 }
 
 #[derive(Debug)]
 #[expect(clippy::large_enum_variant, reason = "most results are pages")]
+pub enum RequestOutcome {
+    /// With the memory that pays for the rules.
+    Robots(RobotsJob, Result<(RobotsAnswer, Option<OwnedSemaphorePermit>), Failure>),
+    /// Whether it was refused.
+    BanCheck(BanCheck, Result<bool, Failure>),
+    Page(PageJob, Result<PageResult, Failure>),
+}
+
+#[derive(Debug)]
+#[expect(clippy::large_enum_variant, reason = "most results are pages")]
 pub enum WorkResult {
     /// With at least one address.
-    Lookup(HostId, Result<Vec<IpAddr>, Failure>),
-    /// With the memory that pays for the rules.
-    Robots(RequestResult, RobotsJob, Result<(RobotsAnswer, Option<OwnedSemaphorePermit>), Failure>),
-    Page(RequestResult, PageJob, Result<PageResult, Failure>),
+    Lookup(LookupJob, Result<Vec<IpAddr>, Failure>),
+    Request {
+        result: RequestResult,
+        outcome: RequestOutcome,
+        is_on_credit: bool,
+    },
 }
 
 /// The end of a [`Job`].
@@ -85,7 +115,7 @@ impl Outcome {
     pub fn request(&self) -> Option<&RequestResult> {
         match &self.result {
             WorkResult::Lookup(..) => None,
-            WorkResult::Robots(request, ..) | WorkResult::Page(request, ..) => Some(request),
+            WorkResult::Request { result, .. } => Some(result),
         }
     }
 }

@@ -7,6 +7,7 @@
 
 mod admission;
 mod budget;
+mod capacity;
 mod checkpoint;
 mod context;
 mod deadline;
@@ -25,10 +26,12 @@ mod request_limit;
 mod run;
 mod seed_feed;
 mod seed_scope;
+mod slow_lane;
 mod stats;
 mod stream;
 mod verify;
-mod worker;
+mod windows;
+mod workers;
 
 pub(crate) use budget::ROBOTS_RULES;
 pub use budget::{raise_open_file_limit, visited_memory};

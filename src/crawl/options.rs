@@ -36,7 +36,11 @@ pub type Seeds = Box<dyn Iterator<Item = std::io::Result<Seed>> + Send>;
 #[derive(Clone, Debug, Default)]
 pub struct HostOptions {
     pub delay: Option<Duration>,
+    /// In place of `delay`, follow the host's response time.
+    pub auto_delay: bool,
     pub host_concurrency: Option<u32>,
+    /// `Some(false)` accepts any certificate from it.
+    pub verify_tls: Option<bool>,
     pub headers: Vec<(String, Secret)>,
 }
 

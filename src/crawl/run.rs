@@ -69,7 +69,7 @@ impl Crawl {
 
     /// Resolves host names with `resolver` in place of the system's. The address guard still holds.
     pub fn resolve_with(&mut self, resolver: Resolver) {
-        self.context.resolver = resolver;
+        self.context.resolver = Some(resolver);
     }
 
     /// Calls `sink` with each record once it is committed, on a thread of the crawl's. If `sink` falls

@@ -94,6 +94,9 @@ pub struct Progress {
     pub bytes: u64,
     pub in_flight: usize,
     pub limiter: Limiter,
+    /// What the delays and response times of the hosts allow for the queued URLs. `None` while a
+    /// host has not answered yet, or is waited for.
+    pub least_time_left: Option<Duration>,
 }
 
 /// What one run did.

@@ -1,14 +1,13 @@
 use std::net::{IpAddr, SocketAddr};
+use std::rc::Rc;
 
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use serde::{Deserialize, Serialize};
 
-use super::failure::root_cause;
+use super::failure::{ErrorCode, Failure, root_cause};
+use super::network::Network;
 use super::proxy::Proxy;
-use super::{ErrorCode, Failure, Network, Request};
-
-/// What an HTTP/2 server may send ahead of the reader.
-const HTTP2_WINDOW: u32 = 96 << 10;
+use super::request::Request;
 
 /// As much as Chromium takes.
 const HTTP2_HEADER_LIST: u32 = 256 << 10;
@@ -16,7 +15,7 @@ const HTTP2_HEADER_LIST: u32 = 256 << 10;
 /// How many headers an HTTP/1 response may have. The parser allocates for any limit but the first
 /// on every response, so a host gets a higher one only once it has needed it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum HeaderLimit {
+enum HeaderLimit {
     /// 100
     #[default]
     Usual,
@@ -24,14 +23,59 @@ pub enum HeaderLimit {
     Highest,
 }
 
-impl HeaderLimit {
-    pub(super) fn next(self) -> Option<Self> {
-        match self {
-            Self::Usual => Some(Self::Raised),
-            Self::Raised => Some(Self::Highest),
-            Self::Highest => None,
-        }
+/// The versions of HTTP that a host is offered.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+enum Versions {
+    #[default]
+    Both,
+    Http1,
+    /// It turned out not to speak HTTP/1.1.
+    BothForGood,
+}
+
+/// How a host is spoken to. Each part only moves forward, so that changes of mode come to an end.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ConnectionMode {
+    headers: HeaderLimit,
+    versions: Versions,
+}
+
+impl ConnectionMode {
+    pub(super) fn with_more_headers(self) -> Option<Self> {
+        let headers = match self.headers {
+            HeaderLimit::Usual => HeaderLimit::Raised,
+            HeaderLimit::Raised => HeaderLimit::Highest,
+            HeaderLimit::Highest => return None,
+        };
+        Some(Self { headers, ..self })
     }
+
+    pub(super) fn without_http2(self) -> Option<Self> {
+        (self.versions == Versions::Both).then_some(Self { versions: Versions::Http1, ..self })
+    }
+
+    pub(super) fn after_refused_protocol(self) -> Option<Self> {
+        let versions = Versions::BothForGood;
+        (self.versions == Versions::Http1).then_some(Self { versions, ..self })
+    }
+
+    pub(super) fn has_largest_heads(self) -> bool {
+        self.headers == HeaderLimit::Highest
+    }
+
+    /// Takes what another request has learned.
+    pub fn merge(&mut self, other: Self) {
+        self.headers = self.headers.max(other.headers);
+        self.versions = self.versions.max(other.versions);
+    }
+}
+
+/// What an HTTP/2 server may send ahead of the reader.
+#[derive(Debug)]
+pub struct Window {
+    pub bytes: u32,
+    /// Counts the connection among those with the widest window.
+    pub _widest: Option<Rc<()>>,
 }
 
 /// Answers every name with addresses that have passed the guard, so that what is connected to is
@@ -54,10 +98,11 @@ pub struct Connection {
     pub client: reqwest::Client,
     origin: Box<str>,
     addresses: Vec<IpAddr>,
-    header_limit: HeaderLimit,
+    mode: ConnectionMode,
+    pub window: Window,
     pub is_proxied: bool,
-    /// The largest head or body that it has carried; its read buffer grows to match and stays so.
-    pub largest_body: u64,
+    /// The largest head or chunk that it has carried; its read buffer grows to match and stays so.
+    pub largest_read: u64,
 }
 
 impl Connection {
@@ -66,16 +111,20 @@ impl Connection {
         origin: &str,
         proxy: Option<&Proxy>,
         request: &Request,
+        window: Window,
     ) -> Result<Self, Failure> {
-        let Request { addresses, header_limit, .. } = request;
-        let secure = origin.starts_with("https:") || proxy.is_some();
+        let Request { addresses, mode, .. } = request;
+        let mut tls = network.tls.config_for(&request.url, proxy.is_some()).clone();
+        if mode.versions == Versions::Http1 {
+            tls.alpn_protocols.retain(|protocol| protocol != b"h2");
+        }
         let builder = reqwest::Client::builder()
-            .tls_backend_preconfigured(network.tls.config(secure).clone())
+            .tls_backend_preconfigured(tls)
             .redirect(reqwest::redirect::Policy::none())
             .retry(reqwest::retry::never())
             .referer(false)
             .no_proxy()
-            // A little short of the idle time-out, so that a silent address shows as one.
+            // It is divided among a family's addresses, and ends before the idle time-out does.
             .connect_timeout(network.options.idle_timeout.mul_f64(0.9))
             .pool_idle_timeout(None)
             .pool_max_idle_per_host(1)
@@ -86,10 +135,10 @@ impl Connection {
             .http1_allow_obsolete_multiline_headers_in_responses(true)
             .http1_allow_spaces_after_header_name_in_responses(true)
             .http1_ignore_invalid_headers_in_responses(true)
-            .http2_initial_stream_window_size(HTTP2_WINDOW)
-            .http2_initial_connection_window_size(HTTP2_WINDOW)
+            .http2_initial_stream_window_size(window.bytes)
+            .http2_initial_connection_window_size(window.bytes)
             .http2_max_header_list_size(HTTP2_HEADER_LIST);
-        let builder = match header_limit {
+        let builder = match mode.headers {
             HeaderLimit::Usual => builder,
             HeaderLimit::Raised => builder.http1_max_headers(512),
             HeaderLimit::Highest => builder.http1_max_headers(16 << 10),
@@ -104,21 +153,22 @@ impl Connection {
             client,
             origin: origin.into(),
             addresses: addresses.to_vec(),
-            header_limit: *header_limit,
+            mode: *mode,
+            window,
             is_proxied: proxy.is_some(),
-            largest_body: 0,
+            largest_read: 0,
         })
     }
 
     pub fn suits(&self, origin: &str, request: &Request) -> bool {
         *self.origin == *origin
             && *self.addresses == *request.addresses
-            && self.header_limit == request.header_limit
+            && self.mode == request.mode
     }
 
     /// The memory that it holds while idle.
     pub fn weight(&self) -> u64 {
         let fixed = if self.origin.starts_with("https:") { 80 << 10 } else { 24 << 10 };
-        fixed + (2 * self.largest_body).min(512 << 10)
+        fixed + (2 * self.largest_read).min(512 << 10)
     }
 }

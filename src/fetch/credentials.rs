@@ -3,6 +3,7 @@
 use std::sync::{PoisonError, RwLock};
 
 use foldhash::HashMap;
+use percent_encoding::percent_decode_str;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use url::Url;
 
@@ -55,6 +56,13 @@ impl Credentials {
         }
         headers
     }
+}
+
+/// The user name and password in `url` as the value of an `Authorization` header, if it has any.
+pub fn basic_login(url: &Url) -> Option<String> {
+    let pair = format!("{}:{}", url.username(), url.password().unwrap_or_default());
+    let encoded = data_encoding::BASE64.encode(&percent_decode_str(&pair).collect::<Vec<_>>());
+    (pair != ":").then(|| format!("Basic {encoded}"))
 }
 
 fn is_secret(name: &HeaderName, configured: &[HeaderName]) -> bool {

@@ -34,6 +34,10 @@ impl Coding {
         }
     }
 
+    pub fn has_large_window(self) -> bool {
+        matches!(self, Self::Brotli | Self::Zstd)
+    }
+
     /// The most memory that decoding takes, where that is more than a request's own share.
     pub fn large_window(self, first_byte: u8) -> Option<u64> {
         match self {

@@ -3,7 +3,8 @@ use std::io;
 
 use serde::{Deserialize, Serialize};
 
-use super::HeaderLimit;
+use super::connection::ConnectionMode;
+use super::tls;
 
 /// The `error` of a page record.
 // The order of the variants is stored.
@@ -58,6 +59,16 @@ impl ErrorCode {
     }
 }
 
+/// Whose fault a failure is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Blame {
+    #[default]
+    Host,
+    Network,
+    NameServer,
+    Proxy,
+}
+
 /// A request that gave no usable answer.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Failure {
@@ -65,32 +76,32 @@ pub struct Failure {
     pub message: String,
     /// Present if the server got as far as answering.
     pub status: Option<u16>,
+    pub blame: Blame,
+    /// What is blamed has worked in this run, so it is worth a long wait.
+    pub has_worked: bool,
     /// Another attempt would end the same way.
     pub is_final: bool,
-    /// Nothing came back from the address, not even a refusal.
+    /// Nothing came back, not even a refusal.
     pub is_silent: bool,
-    /// This machine has no route to the last server that answered.
-    pub is_route_lost: bool,
     /// The attempt says nothing of the server, as when a connection kept from an earlier request
     /// turns out to be closed.
     pub is_stale: bool,
-    /// The head was too large for the request's limit, and may fit this one.
-    pub needs_header_limit: Option<HeaderLimit>,
+    /// How to connect to the host from now on.
+    pub next_mode: Option<ConnectionMode>,
 }
 
 impl Failure {
     pub fn new(code: ErrorCode, message: impl Into<String>) -> Self {
-        let is_final = matches!(code, ErrorCode::BadUrl | ErrorCode::BadEncoding);
-        let message = message.into();
         Self {
             code,
-            message,
+            message: message.into(),
             status: None,
-            is_final,
+            blame: Blame::Host,
+            has_worked: false,
+            is_final: matches!(code, ErrorCode::BadUrl | ErrorCode::BadEncoding),
             is_silent: false,
-            is_route_lost: false,
             is_stale: false,
-            needs_header_limit: None,
+            next_mode: None,
         }
     }
 
@@ -100,27 +111,63 @@ impl Failure {
         Self { status: Some(status), ..Self::new(ErrorCode::HttpStatus, message) }
     }
 
+    /// A wait that ran out.
+    pub fn silence(code: ErrorCode, message: impl Into<String>) -> Self {
+        Self { is_silent: true, ..Self::new(code, message) }
+    }
+
+    pub fn no_such_name(message: impl Into<String>) -> Self {
+        Self { is_final: true, ..Self::new(ErrorCode::Dns, message) }
+    }
+
+    pub fn is_no_such_name(&self) -> bool {
+        self.code == ErrorCode::Dns && self.is_final
+    }
+
+    /// The same failure as the fault of something other than the host.
+    pub fn blamed_on(self, blame: Blame, has_worked: bool) -> Self {
+        Self { blame, has_worked, is_final: false, is_stale: false, next_mode: None, ..self }
+    }
+
     /// Classifies an error from before the response's head. The message is the innermost cause,
     /// which holds no URL and so no password.
-    pub(super) fn of_request(error: reqwest::Error, header_limit: HeaderLimit) -> Self {
+    pub(super) fn of_request(error: reqwest::Error, mode: ConnectionMode, https: bool) -> Self {
         use io::ErrorKind::{HostUnreachable, NetworkUnreachable};
         let error = error.without_url();
+        if let Some(cause) = cause::<rustls::Error>(&error).filter(|_| error.is_connect()) {
+            let next_mode = mode.after_refused_protocol().filter(|_| tls::refuses_protocol(cause));
+            return Self {
+                is_final: tls::is_final(cause) && next_mode.is_none(),
+                is_stale: next_mode.is_some(),
+                next_mode,
+                ..Self::new(ErrorCode::Tls, tls::explain(cause))
+            };
+        }
         let code = match () {
             () if error.is_builder() => ErrorCode::BadUrl,
             () if error.is_timeout() => ErrorCode::Timeout,
-            () if causes(&error).any(|cause| cause.is::<rustls::Error>()) => ErrorCode::Tls,
             () if error.is_connect() => ErrorCode::Connect,
             () => ErrorCode::BadResponse,
         };
-        let unreachable = causes(&error)
+        let is_unreachable = causes(&error)
             .filter_map(|cause| cause.downcast_ref::<io::Error>())
             .any(|cause| matches!(cause.kind(), HostUnreachable | NetworkUnreachable));
-        let is_silent = error.is_connect() && (error.is_timeout() || unreachable);
-        let message = root_cause(&error);
+        let is_silent = error.is_timeout() || is_unreachable;
+        let failure = Self { is_silent, ..Self::new(code, root_cause(&error)) };
         // hyper gives a client no other sign of it.
-        let is_too_large = message == "message head is too large";
-        let needs_header_limit = header_limit.next().filter(|_| is_too_large);
-        Self { is_silent, needs_header_limit, ..Self::new(code, message) }
+        if failure.message == "message head is too large" {
+            return failure.mended_by(mode.with_more_headers());
+        }
+        match mode.without_http2().filter(|_| https && code == ErrorCode::BadResponse) {
+            next_mode if is_http2_fault(&error) => failure.mended_by(next_mode),
+            // Which protocol was spoken is not known, so the retry tries the plainer.
+            next_mode => Self { next_mode, ..failure },
+        }
+    }
+
+    /// An attempt that does not count, if there is a `next_mode` to try.
+    pub(super) fn mended_by(self, next_mode: Option<ConnectionMode>) -> Self {
+        Self { is_stale: next_mode.is_some(), next_mode, ..self }
     }
 }
 
@@ -132,6 +179,16 @@ fn causes(error: &reqwest::Error) -> impl Iterator<Item = &(dyn Error + 'static)
             None => error.source(),
         }
     })
+}
+
+fn cause<T: Error + 'static>(error: &reqwest::Error) -> Option<&T> {
+    causes(error).find_map(|cause| cause.downcast_ref())
+}
+
+/// Whether either side found fault with the other's HTTP/2, or the server demands HTTP/1.1.
+pub(super) fn is_http2_fault(error: &reqwest::Error) -> bool {
+    let reason = cause::<h2::Error>(error).and_then(h2::Error::reason);
+    reason.is_some_and(|reason| reason != h2::Reason::NO_ERROR)
 }
 
 /// Whether the server closed the socket without first closing TLS, as many do and browsers allow.

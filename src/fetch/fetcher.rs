@@ -1,160 +1,101 @@
 use std::cell::RefCell;
-use std::net::IpAddr;
-use std::num::NonZeroU32;
-use std::pin::pin;
+use std::pin::{Pin, pin};
+use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
-use reqwest::StatusCode;
-use reqwest::header::{ACCEPT, ACCEPT_ENCODING, COOKIE, HeaderMap, HeaderValue, USER_AGENT};
-use tokio::sync::Semaphore;
+use reqwest::header::COOKIE;
+use reqwest::{StatusCode, Version};
+use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::{Instant, timeout};
 use url::Url;
 
-use super::connection::Connection;
-use super::cookies::Cookies;
-use super::credentials::Credentials;
+use super::connection::{Connection, Window};
+use super::failure::{ErrorCode, Failure};
+use super::large_body::SMALL_BODY;
+use super::network::Network;
 use super::pool::Pool;
-use super::route::RouteCheck;
-use super::tls::Tls;
-use super::{ErrorCode, Failure, FetchOptions, HeaderLimit, NextUse, Proxies, Response};
-use crate::frontier::ConnectionSlot;
+use super::request::Request;
+use super::response::{Exchange, Response, TURN};
+use super::watch::Watch;
 
-/// A body up to this size fits in the memory that every request has.
-pub const SMALL_BODY: u64 = 64 << 10;
-/// The memory of a head at [`HeaderLimit::Highest`], counted in large bodies.
+/// The memory of the largest heads, counted in large bodies.
 const LARGEST_HEAD: usize = 2;
 /// A request on an open connection is taken to have reached the server after this long.
 const ARRIVAL: Duration = Duration::from_millis(100);
+/// The HTTP/2 window that fits in a request's own memory.
+const PAID_WINDOW: u32 = 256 << 10;
+/// The window of a request on credit, unless it gets the widest.
+pub const CREDIT_WINDOW: u32 = 512 << 10;
+/// A thread's connections that may have the widest window.
+pub const WIDEST_WINDOWS: usize = 4;
 
-/// The fetchers' share of memory and descriptors.
-#[derive(Clone, Copy, Debug)]
-pub struct Limits {
-    /// Bodies past [`SMALL_BODY`] that may be in flight at once.
-    pub large_bodies: usize,
-    /// For each thread.
-    pub idle_connections: usize,
-    /// For each thread.
-    pub idle_bytes: u64,
-    pub cookie_bytes: usize,
-}
-
-/// What all threads' fetchers share.
-#[derive(Debug)]
-pub struct Network {
-    pub(super) options: FetchOptions,
-    pub(super) tls: Tls,
-    pub proxies: Proxies,
-    pub credentials: Credentials,
-    pub route: RouteCheck,
-    pub(super) large_bodies: Arc<Semaphore>,
-    /// Bytes a second, and the most that may be asked for at once.
-    pub(super) bandwidth: Option<(DefaultDirectRateLimiter, NonZeroU32)>,
-    cookies: Cookies,
-    headers: HeaderMap,
-    limits: Limits,
-}
-
-impl Network {
-    /// An error names the setting at fault and says why.
-    pub fn new(
-        options: &FetchOptions,
-        max_bandwidth: Option<NonZeroU32>,
-        limits: Limits,
-    ) -> Result<Self, (&'static str, String)> {
-        let agent = HeaderValue::try_from(&options.user_agent);
-        let agent = agent.map_err(|error| ("fetch.user_agent", error.to_string()))?;
-        // Brotli and zstd are decoded but not asked for: their windows take megabytes a request.
-        let headers = [
-            (USER_AGENT, agent),
-            (ACCEPT, HeaderValue::from_static("text/html,*/*;q=0.8")),
-            (ACCEPT_ENCODING, HeaderValue::from_static("gzip")),
-        ];
-        // The limiter counts whole nanoseconds a permit, so a permit is a kibibyte.
-        let bandwidth = max_bandwidth.and_then(|rate| {
-            let burst = NonZeroU32::new((rate.get() >> 10) / 10).unwrap_or(NonZeroU32::MIN);
-            let quota = Quota::with_period(Duration::from_secs(1024) / rate.get())?;
-            Some((RateLimiter::direct(quota.allow_burst(burst)), burst))
-        });
-        Ok(Self {
-            options: options.clone(),
-            tls: Tls::new(options.ca_file.as_deref()).map_err(|why| ("fetch.ca_file", why))?,
-            proxies: Proxies::new(options)?,
-            credentials: Credentials::default(),
-            route: RouteCheck::default(),
-            large_bodies: Arc::new(Semaphore::new(limits.large_bodies)),
-            bandwidth,
-            cookies: Cookies::new(limits.cookie_bytes),
-            headers: headers.into_iter().collect(),
-            limits,
-        })
-    }
-
-    /// The headers of every request; none is secret.
-    pub fn public_headers(&self) -> &HeaderMap {
-        &self.headers
-    }
-}
-
-/// One GET.
-#[derive(Debug)]
-pub struct Request {
-    pub url: String,
-    /// The host's addresses that passed the guard. A request through a proxy needs none.
-    pub addresses: Vec<IpAddr>,
-    pub slot: ConnectionSlot,
-    pub next_use: NextUse,
-    pub header_limit: HeaderLimit,
-    /// Headers for this host alone.
-    pub secrets: HeaderMap,
-}
-
-/// Gives one thread the head of a response and a stream of its body. It follows no redirect and repeats no request.
+/// Gives one thread the head of a response and a stream of its body. It follows no redirect and
+/// repeats no request.
 pub struct Fetcher {
-    pub(super) network: Arc<Network>,
-    pub(super) pool: RefCell<Pool>,
+    network: Arc<Network>,
+    pool: RefCell<Pool>,
+    /// Each connection with the widest window holds a copy.
+    widest: Rc<()>,
 }
 
 impl Fetcher {
     pub fn new(network: Arc<Network>) -> Self {
         let pool = Pool::new(network.limits.idle_bytes, network.limits.idle_connections);
-        Self { network, pool: RefCell::new(pool) }
+        Self { network, pool: RefCell::new(pool), widest: Rc::default() }
+    }
+
+    /// Closes the connections that have been idle too long, or that there is no memory for.
+    pub fn tidy(&self, now: Instant) {
+        self.pool.borrow_mut().tidy(now, self.network.credit.is_open());
+    }
+
+    fn window(&self, is_on_credit: bool) -> Window {
+        let widest = self.network.limits.widest_window;
+        match is_on_credit {
+            false => Window { bytes: PAID_WINDOW, _widest: None },
+            true if Rc::strong_count(&self.widest) > WIDEST_WINDOWS => {
+                Window { bytes: CREDIT_WINDOW, _widest: None }
+            }
+            true => Window { bytes: widest, _widest: Some(Rc::clone(&self.widest)) },
+        }
     }
 
     /// Sends a request and waits for the head of its response. If that is slow in coming,
     /// `arrived` is called once the server can be taken to have the request.
-    pub async fn get(
-        &self,
+    pub async fn get<'a>(
+        &'a self,
         request: &Request,
+        watch: &'a Watch,
+        is_on_credit: bool,
         arrived: Option<impl FnOnce()>,
-    ) -> Result<Response<'_>, Failure> {
+    ) -> Result<Response<'a>, Failure> {
         let network = &*self.network;
         let url =
             Url::parse(&request.url).map_err(|e| Failure::new(ErrorCode::BadUrl, e.to_string()))?;
-        let origin = &url[..url::Position::BeforePath];
+        let (origin, https) = (&url[..url::Position::BeforePath], url.scheme() == "https");
+        let proxy = network.proxies.route(https, url.host_str().unwrap_or_default());
         let idle = self.pool.borrow_mut().take(request.slot);
-        let mut idle = idle.filter(|connection| connection.suits(origin, request));
+        let mut idle = idle.filter(|connection| {
+            let is_paid_for = is_on_credit || !https || connection.window.bytes <= PAID_WINDOW;
+            is_paid_for && connection.suits(origin, request)
+        });
         let mut large = None;
-        if request.header_limit == HeaderLimit::Highest {
-            let permits = LARGEST_HEAD.min(network.limits.large_bodies) as u32;
-            large = Arc::clone(&network.large_bodies).acquire_many_owned(permits).await.ok();
-        } else if idle.as_ref().is_some_and(|connection| connection.largest_body > SMALL_BODY) {
-            large = Arc::clone(&network.large_bodies).try_acquire_owned().ok();
+        if request.mode.has_largest_heads() {
+            large = network.large_bodies.reserve(LARGEST_HEAD).await;
+        } else if !is_on_credit && idle.as_ref().is_some_and(|it| it.largest_read > SMALL_BODY) {
+            large = network.large_bodies.try_reserve();
             idle = idle.filter(|_| large.is_some());
         }
         let is_reused = idle.is_some();
-        let arrived = arrived.filter(|_| is_reused);
-        let connect = || {
-            let host = url.host_str().unwrap_or_default();
-            let proxy = network.proxies.route(url.scheme() == "https", host);
-            Connection::new(network, origin, proxy, request)
-        };
+        let connect =
+            || Connection::new(network, origin, proxy, request, self.window(is_on_credit));
         let connection = idle.map_or_else(connect, Ok)?;
 
-        let mut headers = network.headers.clone();
-        let configured = request.secrets.get(COOKIE);
-        for (name, value) in request.secrets.iter().filter(|&(name, _)| name != COOKIE) {
+        let secrets = request.secrets.as_deref();
+        let configured = secrets.and_then(|secrets| secrets.get(COOKIE));
+        let mut headers = network.public_headers().clone();
+        for (name, value) in secrets.into_iter().flatten().filter(|&(name, _)| name != COOKIE) {
             headers.insert(name, value.clone());
         }
         headers.extend(network.cookies.header(&url, configured).map(|cookies| (COOKIE, cookies)));
@@ -162,33 +103,68 @@ impl Fetcher {
         *outgoing.headers_mut() = headers;
 
         let started = Instant::now();
+        watch.record_progress(started);
         let patience = network.options.idle_timeout.min(network.options.timeout);
-        let mut head = pin!(timeout(patience, connection.client.execute(outgoing)));
-        let head = match arrived {
-            None => head.await,
-            Some(arrived) => match timeout(ARRIVAL, &mut head).await {
-                Ok(head) => head,
-                Err(_) => {
-                    arrived();
-                    head.await
-                }
-            },
+        let head = {
+            let answer = pin!(connection.client.execute(outgoing));
+            let mut head = pin!(watch.until(started + patience, answer));
+            let spare = Some(&mut large).filter(|_| !request.mode.has_largest_heads());
+            wait_for_head(head.as_mut(), spare, arrived.filter(|_| is_reused)).await
         };
-        let silent = |_| Failure::new(ErrorCode::Timeout, format!("no answer in {patience:?}"));
-        let head = head.map_err(silent)?.map_err(|error| {
-            let is_at_proxy = connection.is_proxied && error.is_connect();
-            let mut failure = Failure::of_request(error, request.header_limit);
-            if is_at_proxy {
-                failure.message.insert_str(0, "through the proxy: ");
+        let head = match head {
+            Some(Ok(head)) => head,
+            Some(Err(error)) => {
+                let mut failure = Failure::of_request(error, request.mode, https);
+                if is_reused && failure.code == ErrorCode::BadResponse && !failure.is_stale {
+                    (failure.is_stale, failure.next_mode) = (true, None);
+                }
+                return Err(Box::pin(network.assign_blame(&request.url, failure)).await);
             }
-            Failure { is_stale: is_reused && failure.code == ErrorCode::BadResponse, ..failure }
-        })?;
-        if connection.is_proxied && head.status() == StatusCode::PROXY_AUTHENTICATION_REQUIRED {
-            return Err(Failure::new(ErrorCode::Connect, "the proxy asks for a valid login"));
+            None => {
+                let message = format!("no answer in {patience:?}");
+                let mut failure = Failure::silence(ErrorCode::Timeout, message);
+                failure.next_mode = request.mode.without_http2().filter(|_| https);
+                drop(large);
+                return Err(Box::pin(network.assign_blame(&request.url, failure)).await);
+            }
+        };
+        let now = Instant::now();
+        watch.record_progress(now);
+        if let Some(proxy) = proxy {
+            let refusal = network.proxy_check.refusal_in(&head, proxy, &connection.client);
+            Box::pin(refusal).await.map_or(Ok(()), Err)?;
+        } else if let Some(peer) = head.remote_addr() {
+            network.route.record_answer(peer, now);
+        }
+        if head.status() == StatusCode::HTTP_VERSION_NOT_SUPPORTED
+            && head.version() == Version::HTTP_2
+            && let next_mode @ Some(_) = request.mode.without_http2()
+        {
+            return Err(Failure::of_status(head.status().as_u16()).mended_by(next_mode));
         }
         network.cookies.store(head.url(), head.headers(), configured);
-        let response = Response::new(self, head, connection, request, large, started.elapsed());
-        response.peer().inspect(|&peer| network.route.record_answer(peer));
-        Ok(response)
+        let exchange = Exchange { network, pool: &self.pool, watch, connection, large };
+        Ok(Response::new(exchange, head, request, now - started))
     }
+}
+
+/// Waits for `head`. If that is slow in coming, it gives `large` back and calls `arrived`.
+async fn wait_for_head<T>(
+    mut head: Pin<&mut impl Future<Output = T>>,
+    large: Option<&mut Option<OwnedSemaphorePermit>>,
+    arrived: Option<impl FnOnce()>,
+) -> T {
+    if let Some(large) = large.filter(|large| large.is_some()) {
+        match timeout(TURN, head.as_mut()).await {
+            Ok(head) => return head,
+            Err(_) => *large = None,
+        }
+    }
+    if let Some(arrived) = arrived {
+        match timeout(ARRIVAL, head.as_mut()).await {
+            Ok(head) => return head,
+            Err(_) => arrived(),
+        }
+    }
+    head.await
 }

@@ -1,31 +1,43 @@
-//! The HTTP client, the address guard, body limits and retry policy.
+//! Name lookups, the HTTP client, the address guard, body limits and retry policy.
 
 mod connection;
 mod cookies;
 mod credentials;
 mod decode;
+mod dns;
 mod failure;
 mod fetcher;
 mod guard;
+mod large_body;
+mod network;
 mod options;
 mod pool;
+mod probe;
 mod proxy;
-mod resolve;
+mod proxy_check;
+mod refusal;
+mod request;
 mod response;
 mod retry;
 mod route;
 mod tls;
+mod watch;
 
-pub(crate) use connection::HeaderLimit;
+pub(crate) use connection::ConnectionMode;
+pub(crate) use credentials::basic_login;
 pub(crate) use decode::{Coding, Decoder};
+pub(crate) use dns::NameLookup;
+pub use dns::Resolver;
 pub use failure::ErrorCode;
-pub(crate) use failure::Failure;
-pub(crate) use fetcher::{Fetcher, Limits, Network, Request, SMALL_BODY};
+pub(crate) use failure::{Blame, Failure};
+pub(crate) use fetcher::{CREDIT_WINDOW, Fetcher, WIDEST_WINDOWS};
 pub(crate) use guard::{Guard, literal_addresses};
+pub(crate) use large_body::SMALL_BODY;
+pub(crate) use network::{Limits, Network};
 pub use options::{FetchOptions, Secret};
-pub(crate) use pool::NextUse;
 pub(crate) use proxy::Proxies;
-pub use resolve::Resolver;
-pub(crate) use resolve::system_resolver;
-pub(crate) use response::Response;
-pub(crate) use retry::{RetryDecision, RetryPolicy, is_retryable, retry_after};
+pub(crate) use refusal::may_be_refusal;
+pub(crate) use request::{NextUse, Request};
+pub(crate) use response::{Chunk, Response};
+pub(crate) use retry::{MAX_PAUSE, RetryDecision, RetryPolicy, is_retryable, retry_after};
+pub(crate) use watch::Watch;

@@ -1,8 +1,11 @@
 use std::fmt;
+use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use ipnet::IpNet;
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 
 /// Text that must reach no log, record or state file.
 #[derive(Clone, PartialEq, Eq)]
@@ -31,7 +34,8 @@ pub struct FetchOptions {
     pub workers: usize,
     /// Longest wait for the next byte.
     pub idle_timeout: Duration,
-    /// Longest time for a whole request, body included.
+    /// Longest time for a whole request, body included. The default, and no other value, grows
+    /// while the body keeps coming at a fair rate.
     pub timeout: Duration,
     /// Further attempts after a failed one.
     pub retries: u32,
@@ -47,16 +51,18 @@ pub struct FetchOptions {
     /// Whether, without `proxy`, the variables `http_proxy`, `https_proxy`, `all_proxy` and
     /// `no_proxy` are obeyed.
     pub proxy_from_env: bool,
-    /// PEM certificates to trust beside the usual ones.
+    /// Asked in place of the system's name servers.
+    pub name_servers: Vec<SocketAddr>,
+    /// PEM certificates to trust beside the usual ones: of authorities, or servers' own.
     pub ca_file: Option<PathBuf>,
 }
 
 impl Default for FetchOptions {
     fn default() -> Self {
         Self {
-            workers: 256,
+            workers: 4096,
             idle_timeout: Duration::from_secs(30),
-            timeout: Duration::from_secs(600),
+            timeout: DEFAULT_TIMEOUT,
             retries: 3,
             max_body: 1 << 30,
             max_outage: Duration::from_secs(3600),
@@ -64,7 +70,36 @@ impl Default for FetchOptions {
             allow_networks: Vec::new(),
             proxy: None,
             proxy_from_env: true,
+            name_servers: Vec::new(),
             ca_file: None,
         }
+    }
+}
+
+impl FetchOptions {
+    /// How long a request may take, once `received` bytes of its body have come.
+    pub(super) fn time_allowed(&self, received: u64, has_declared_length: bool) -> Duration {
+        // A stream that never ends, such as a radio's, declares no length and is seldom this fast.
+        let fair_rate = if has_declared_length { 10_000 } else { 100_000 };
+        match self.timeout {
+            DEFAULT_TIMEOUT => DEFAULT_TIMEOUT + Duration::from_secs(received / fair_rate),
+            chosen => chosen,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_default_timeout_grows_and_only_at_a_fair_rate() {
+        let (hour, default) = (Duration::from_secs(3600), FetchOptions::default());
+        let lasts_an_hour = |options: &FetchOptions, rate: u64, is_declared| {
+            options.time_allowed(rate * 3600, is_declared) > hour
+        };
+        assert!(lasts_an_hour(&default, 10_000, true) && lasts_an_hour(&default, 100_000, false));
+        assert!(!lasts_an_hour(&default, 5000, true) && !lasts_an_hour(&default, 40_000, false));
+        assert!(!lasts_an_hour(&FetchOptions { timeout: hour / 2, ..default }, 1 << 20, true));
     }
 }

@@ -5,6 +5,7 @@ use foldhash::HashMap;
 use tokio::time::Instant;
 
 use super::connection::Connection;
+use super::request::NextUse;
 use crate::frontier::ConnectionSlot;
 
 /// Servers close idle connections about this soon anyway.
@@ -13,13 +14,6 @@ const MAX_IDLE: Duration = Duration::from_secs(30);
 const SETTLING: Duration = Duration::from_millis(20);
 /// A connection is taken for abandoned once this many poolfuls of others have come back since.
 const ABANDONED: u64 = 64;
-
-/// When a connection's host may next be asked.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum NextUse {
-    AtOnce,
-    AfterDelay,
-}
 
 struct Idle {
     connection: Connection,
@@ -49,29 +43,40 @@ impl Pool {
         Some(idle.connection)
     }
 
-    pub fn put(&mut self, slot: ConnectionSlot, connection: Connection, next_use: NextUse) {
-        let now = Instant::now();
-        self.take(slot);
+    /// Closes the connections that have been idle too long, and without credit those past the budget.
+    pub fn tidy(&mut self, now: Instant, is_on_credit: bool) {
         while let Some((_, &(oldest, since))) = self.by_age.first_key_value()
-            && now - since > MAX_IDLE
+            && (now - since > MAX_IDLE || !is_on_credit && self.bytes > self.max_bytes)
         {
             self.take(oldest);
         }
-        while !self.has_room_for(&connection)
+    }
+
+    /// On credit, only the descriptors bound the pool.
+    pub fn put(
+        &mut self,
+        slot: ConnectionSlot,
+        connection: Connection,
+        next_use: NextUse,
+        is_on_credit: bool,
+    ) {
+        let now = Instant::now();
+        self.take(slot);
+        let has_room = |pool: &Self| {
+            pool.idle.len() < pool.max_count
+                && (is_on_credit || pool.bytes + connection.weight() <= pool.max_bytes)
+        };
+        while !has_room(self)
             && let Some(victim) = self.victim(now, next_use)
         {
             self.take(victim);
         }
         self.turns += 1;
-        if self.has_room_for(&connection) {
+        if has_room(self) {
             self.bytes += connection.weight();
             self.by_age.insert(self.turns, (slot, now));
             self.idle.insert(slot, Idle { connection, turn: self.turns });
         }
-    }
-
-    fn has_room_for(&self, connection: &Connection) -> bool {
-        self.idle.len() < self.max_count && self.bytes + connection.weight() <= self.max_bytes
     }
 
     /// Hosts take turns, so the connection that will wait longest is the newest, unless it is so new

@@ -5,7 +5,9 @@ use std::net::IpAddr;
 use ipnet::IpNet;
 use url::{Position, Url};
 
-use super::{FetchOptions, literal_addresses};
+use super::credentials::basic_login;
+use super::guard::literal_addresses;
+use super::options::FetchOptions;
 
 const SETTING: &str = "fetch.proxy";
 /// For http, then https, the first that is set. `HTTP_PROXY` is left out because a CGI program
@@ -25,6 +27,7 @@ pub struct Proxy {
     name: String,
     /// The setting or variable that names it.
     source: &'static str,
+    url: Url,
 }
 
 impl Proxy {
@@ -45,7 +48,30 @@ impl Proxy {
             // Otherwise names would be looked up here, and past the address guard.
             url.set_scheme("socks5h").ok()?;
         }
-        Some(Self { connector: reqwest::Proxy::all(url).ok()?, name, source })
+        Some(Self { connector: reqwest::Proxy::all(url.clone()).ok()?, name, source, url })
+    }
+
+    /// Its host and port.
+    pub(super) fn address(&self) -> String {
+        let port = self.url.port_or_known_default().unwrap_or(USUAL_PORT);
+        format!("{}:{port}", self.url.host_str().unwrap_or_default())
+    }
+
+    pub(super) fn speaks_http(&self) -> bool {
+        self.url.scheme().starts_with("http")
+    }
+
+    /// The header line with its login, which is empty if it has none. `None` unless it is plain http.
+    pub(super) fn plain_login_header(&self) -> Option<String> {
+        let header =
+            basic_login(&self.url).map(|login| format!("Proxy-Authorization: {login}\r\n"));
+        (self.url.scheme() == "http").then(|| header.unwrap_or_default())
+    }
+}
+
+impl std::fmt::Display for Proxy {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str(&self.name)
     }
 }
 

@@ -1,6 +1,6 @@
+use std::cell::RefCell;
 use std::net::IpAddr;
-use std::num::NonZeroU32;
-use std::sync::Arc;
+use std::pin::pin;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -10,49 +10,88 @@ use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::{Instant, timeout};
 use url::Url;
 
-use super::connection::Connection;
-use super::failure::{is_abrupt_close, root_cause};
-use super::{ErrorCode, Failure, Fetcher, NextUse, Request, SMALL_BODY};
+use super::connection::{Connection, ConnectionMode};
+use super::failure::{ErrorCode, Failure, is_abrupt_close, is_http2_fault, root_cause};
+use super::large_body::SMALL_BODY;
+use super::network::Network;
+use super::pool::Pool;
+use super::request::{NextUse, Request};
+use super::watch::Watch;
 use crate::frontier::ConnectionSlot;
+
+/// How long a request may wait for its server with memory that others need.
+pub const TURN: Duration = Duration::from_millis(20);
+/// A server that sends less than this has made no progress.
+const PROGRESS: u64 = 4 << 10;
+
+/// What a response takes over from its request.
+pub(super) struct Exchange<'a> {
+    pub network: &'a Network,
+    pub pool: &'a RefCell<Pool>,
+    pub watch: &'a Watch,
+    pub connection: Connection,
+    pub large: Option<OwnedSemaphorePermit>,
+}
+
+/// What a wait for more of a body gave.
+pub enum Chunk {
+    /// Still compressed if it was sent so.
+    Data(Bytes),
+    /// The server is slow, and others need the memory. Move to disk all that is kept of the body,
+    /// and ask again.
+    Park,
+    End,
+}
 
 /// A response whose body is still to be read. Dropping it early closes the connection.
 pub struct Response<'a> {
-    fetcher: &'a Fetcher,
+    network: &'a Network,
+    pool: &'a RefCell<Pool>,
+    watch: &'a Watch,
     inner: reqwest::Response,
     /// `None` once it is back in the pool.
     connection: Option<Connection>,
     is_proxied: bool,
     slot: ConnectionSlot,
     next_use: NextUse,
+    mode: ConnectionMode,
     large: Option<OwnedSemaphorePermit>,
+    /// What `waited` was when `large` was taken, or its last turn ended.
+    turn_began: Duration,
+    /// With what had been received when it was last parked.
+    parked: Option<(OwnedSemaphorePermit, u64)>,
     declared_length: Option<u64>,
     received: u64,
     /// Time spent waiting for the server. Waiting for memory or bandwidth does not count.
     waited: Duration,
+    /// The part of that since the last byte.
+    idle: Duration,
 }
 
 impl<'a> Response<'a> {
     pub(super) fn new(
-        fetcher: &'a Fetcher,
+        Exchange { network, pool, watch, connection, large }: Exchange<'a>,
         inner: reqwest::Response,
-        connection: Connection,
-        &Request { slot, next_use, .. }: &Request,
-        large: Option<OwnedSemaphorePermit>,
+        &Request { slot, next_use, mode, .. }: &Request,
         waited: Duration,
     ) -> Self {
-        let is_proxied = connection.is_proxied;
-        let (connection, declared_length) = (Some(connection), inner.content_length());
         Self {
-            fetcher,
+            network,
+            pool,
+            watch,
+            is_proxied: connection.is_proxied,
+            connection: Some(connection),
+            declared_length: inner.content_length(),
             inner,
-            connection,
-            is_proxied,
             slot,
             next_use,
+            mode,
             large,
-            declared_length,
+            turn_began: waited,
+            parked: None,
             received: 0,
             waited,
+            idle: Duration::ZERO,
         }
     }
 
@@ -84,12 +123,14 @@ impl<'a> Response<'a> {
     }
 
     /// About the memory that the head takes.
-    pub fn head_bytes(&self) -> u64 {
+    fn head_bytes(&self) -> u64 {
         const ENTRY: usize = 128;
-        self.headers()
-            .iter()
-            .map(|(name, value)| ENTRY + name.as_str().len() + value.len())
-            .sum::<usize>() as u64
+        let sizes = self.headers().iter().map(|(name, value)| name.as_str().len() + value.len());
+        sizes.map(|size| (ENTRY + size) as u64).sum()
+    }
+
+    pub fn has_large_head(&self) -> bool {
+        self.head_bytes() > SMALL_BODY / 2
     }
 
     /// How long the server has taken so far.
@@ -97,50 +138,96 @@ impl<'a> Response<'a> {
         self.waited
     }
 
-    /// Waits until there is memory for a body past [`SMALL_BODY`]. It is held until the drop.
+    /// Waits until there is memory for a body past [`SMALL_BODY`]. It is held until the drop, or
+    /// until [`Chunk::Park`].
     pub async fn reserve_large(&mut self) {
         if self.large.is_none() {
-            self.large = Arc::clone(&self.fetcher.network.large_bodies).acquire_owned().await.ok();
+            self.large = self.network.large_bodies.reserve(1).await;
+            self.turn_began = self.waited;
+            self.watch.record_progress(Instant::now());
         }
+    }
+
+    /// Notes that the rest of the body is not wanted, or that there is none.
+    pub fn end(&self) {
+        self.watch.record_end();
     }
 
     /// What [`Self::reserve_large`] took, to pay for what was made of the body.
-    pub fn into_reservation(self) -> Option<OwnedSemaphorePermit> {
-        self.large
+    pub fn into_reservations(self) -> impl Iterator<Item = OwnedSemaphorePermit> + use<> {
+        self.end();
+        self.large.into_iter().chain(self.parked.map(|(permit, _)| permit))
     }
 
-    /// The next piece of the body, still compressed if it was sent so.
-    pub async fn chunk(&mut self) -> Result<Option<Bytes>, Failure> {
-        if self.received > SMALL_BODY / 2 && self.declared_length.is_none_or(|n| n > SMALL_BODY) {
+    /// Waits for the next piece of the body.
+    pub async fn chunk(&mut self) -> Result<Chunk, Failure> {
+        let unparked = self.received - self.parked.as_ref().map_or(0, |&(_, received)| received);
+        if unparked > SMALL_BODY / 2 && self.declared_length.is_none_or(|n| n > SMALL_BODY) {
             self.reserve_large().await;
         }
-        let options = &self.fetcher.network.options;
-        let left = options.timeout.saturating_sub(self.waited);
-        let started = Instant::now();
-        let read = timeout(left.min(options.idle_timeout), self.inner.chunk()).await;
-        self.waited += started.elapsed();
+        let options = &self.network.options;
+        let allowed = options.time_allowed(self.received, self.declared_length.is_some());
+        let read = loop {
+            let left = allowed.saturating_sub(self.waited);
+            let patience = left.min(options.idle_timeout.saturating_sub(self.idle));
+            let turn = TURN.saturating_sub(self.waited - self.turn_began);
+            let started = Instant::now();
+            let read = {
+                let chunk = pin!(self.inner.chunk());
+                let read = self.watch.until(started + patience, chunk);
+                match self.large {
+                    Some(_) => timeout(turn, read).await.ok(),
+                    None => Some(read.await),
+                }
+            };
+            let took = started.elapsed();
+            (self.waited, self.idle) = (self.waited + took, self.idle + took);
+            match read {
+                Some(read) => break read.filter(|_| !left.is_zero()),
+                None if patience.is_zero() => break None,
+                None if self.try_to_park() => return Ok(Chunk::Park),
+                None => self.turn_began = self.waited,
+            }
+        };
         let failure = match read {
-            Ok(Ok(None)) => {
+            Some(Ok(Some(chunk))) => {
+                self.count(chunk.len() as u64).await;
+                return Ok(Chunk::Data(chunk));
+            }
+            Some(Ok(None)) => {
                 self.release();
-                return Ok(None);
+                return Ok(Chunk::End);
             }
-            Ok(Ok(Some(chunk))) if !left.is_zero() => {
-                self.pay_for(chunk.len() as u64).await;
-                return Ok(Some(chunk));
+            Some(Err(error)) if self.ends_at_close() && is_abrupt_close(&error) => {
+                return Ok(Chunk::End);
             }
-            Ok(Err(error)) if self.ends_at_close() && is_abrupt_close(&error) => return Ok(None),
-            Ok(Err(error)) => {
+            Some(Err(error)) => {
+                let next_mode = self.mode.without_http2().filter(|_| is_http2_fault(&error));
                 Failure::new(ErrorCode::IncompleteBody, root_cause(&error.without_url()))
+                    .mended_by(next_mode)
             }
-            Err(_) if left > options.idle_timeout => {
-                Failure::new(ErrorCode::Timeout, format!("no byte in {:?}", options.idle_timeout))
-            }
-            _ => {
+            None if self.waited < allowed => Failure::silence(
+                ErrorCode::Timeout,
+                format!("no byte in {:?}", options.idle_timeout),
+            ),
+            None => {
                 let message = format!("the body took more than {:?}", options.timeout);
                 Failure { is_final: true, ..Failure::new(ErrorCode::Timeout, message) }
             }
         };
-        Err(Failure { status: Some(self.status()), ..failure })
+        let failure = Failure { status: Some(self.status()), ..failure };
+        Err(Box::pin(self.network.assign_blame(self.url().as_str(), failure)).await)
+    }
+
+    /// Gives the memory for a large body back if others need it. A large head cannot go to disk.
+    fn try_to_park(&mut self) -> bool {
+        let bodies = &self.network.large_bodies;
+        if !bodies.are_all_taken() || self.has_large_head() {
+            return false;
+        }
+        let permit = self.parked.take().map(|(permit, _)| permit).or_else(|| bodies.try_park());
+        self.parked = permit.map(|permit| (permit, self.received));
+        self.large.take_if(|_| self.parked.is_some()).is_some()
     }
 
     /// Whether only the closing of the connection marks the end of the body.
@@ -151,14 +238,16 @@ impl<'a> Response<'a> {
     }
 
     /// Counts `bytes` as received, and waits until the bandwidth limit allows for them.
-    async fn pay_for(&mut self, bytes: u64) {
-        let paid = self.received.div_ceil(1024);
-        self.received += bytes;
-        let Some((limiter, burst)) = &self.fetcher.network.bandwidth else { return };
-        let mut owed = (self.received.div_ceil(1024) - paid) as u32;
-        while let Some(permits) = NonZeroU32::new(owed.min(burst.get())) {
-            _ = limiter.until_n_ready(permits).await;
-            owed -= permits.get();
+    async fn count(&mut self, bytes: u64) {
+        let before = self.received;
+        (self.received, self.idle) = (before + bytes, Duration::ZERO);
+        if let Some(connection) = &mut self.connection {
+            connection.largest_read = connection.largest_read.max(bytes);
+        }
+        let owed = self.received.div_ceil(1024) - before.div_ceil(1024);
+        let is_limited = self.network.pay(owed as u32).await;
+        if self.received / PROGRESS > before / PROGRESS || is_limited && owed > 0 {
+            self.watch.record_progress(Instant::now());
         }
     }
 
@@ -169,9 +258,9 @@ impl<'a> Response<'a> {
             None => self.version() >= Version::HTTP_11,
         };
         if let Some(mut connection) = self.connection.take().filter(|_| stays_open) {
-            connection.largest_body =
-                connection.largest_body.max(self.received).max(self.head_bytes());
-            self.fetcher.pool.borrow_mut().put(self.slot, connection, self.next_use);
+            connection.largest_read = connection.largest_read.max(self.head_bytes());
+            let is_on_credit = self.network.credit.is_open();
+            self.pool.borrow_mut().put(self.slot, connection, self.next_use, is_on_credit);
         }
     }
 }

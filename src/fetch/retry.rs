@@ -4,11 +4,13 @@ use std::time::{Duration, SystemTime};
 
 use reqwest::header::{DATE, HeaderMap, RETRY_AFTER};
 
-use super::failure::{ErrorCode, Failure};
+use super::failure::{Blame, ErrorCode, Failure};
 
 /// A host that asks for a longer pause is left for a later run.
-const MAX_PAUSE: Duration = Duration::from_secs(3600);
+pub const MAX_PAUSE: Duration = Duration::from_secs(3600);
 const OUTAGE_PAUSE: Duration = Duration::from_secs(2);
+/// The first pause for a host that refuses every page.
+const BAN_PAUSE: Duration = Duration::from_secs(5);
 
 /// What to do about a request that failed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,8 +19,8 @@ pub enum RetryDecision {
     AtOnce,
     /// Once the host has been left alone for this long.
     After(Duration),
-    /// The same, but the fault was the network's and the attempt did not count.
-    AwaitNetwork(Duration),
+    /// The same, but the fault was not the host's and the attempt did not count.
+    AwaitOutage(Duration),
     GiveUp,
 }
 
@@ -45,15 +47,17 @@ impl RetryPolicy {
         failure: &Failure,
         failures: &mut u32,
         delay: Duration,
-        is_outage: impl FnOnce() -> bool,
+        has_answered: bool,
     ) -> RetryDecision {
-        // Each of these uses up a kept connection or raises a limit, so they end.
-        if failure.is_stale || failure.needs_header_limit.is_some() {
+        // Each of these uses up a kept connection or moves a host's mode on, so they end.
+        if failure.is_stale {
             return RetryDecision::AtOnce;
         }
-        if is_outage() {
-            return RetryDecision::AwaitNetwork(OUTAGE_PAUSE);
+        if failure.blame != Blame::Host && !failure.is_final {
+            return RetryDecision::AwaitOutage(OUTAGE_PAUSE);
         }
+        // Silence takes long, and a host that has never answered seldom begins to.
+        *failures += u32::from(failure.code == ErrorCode::Timeout && !has_answered);
         let is_last = failure.is_final || self.is_last_attempt(*failures);
         *failures += 1;
         if is_last {
@@ -61,6 +65,11 @@ impl RetryPolicy {
         } else {
             RetryDecision::After(back_off(*failures, delay))
         }
+    }
+
+    /// The pause before a host that refuses every page is checked again, after `checks` in vain.
+    pub fn pause_after_ban(self, checks: u32, delay: Duration) -> Option<Duration> {
+        (checks <= self.retries).then(|| back_off(checks, delay.max(BAN_PAUSE)))
     }
 
     /// The pause that `Retry-After` asked for, or why its host is down instead.
@@ -118,15 +127,22 @@ mod tests {
     #[test]
     fn only_a_failure_of_the_host_uses_up_a_retry() {
         let (policy, mut failures) = (RetryPolicy { retries: 1 }, 0);
-        let mut decide = |failure, is_outage| {
-            policy.decide(failure, &mut failures, Duration::ZERO, || is_outage)
-        };
+        let mut decide = |failure| policy.decide(failure, &mut failures, Duration::ZERO, true);
         let failure = Failure::new(ErrorCode::Timeout, "");
         let stale = Failure { is_stale: true, ..failure.clone() };
-        assert_eq!(decide(&stale, false), RetryDecision::AtOnce);
-        assert_eq!(decide(&failure, true), RetryDecision::AwaitNetwork(OUTAGE_PAUSE));
-        assert_eq!(decide(&failure, false), RetryDecision::After(Duration::from_millis(500)));
-        assert_eq!(decide(&failure, false), RetryDecision::GiveUp);
+        let lost = failure.clone().blamed_on(Blame::Proxy, true);
+        assert_eq!(decide(&stale), RetryDecision::AtOnce);
+        assert_eq!(decide(&lost), RetryDecision::AwaitOutage(OUTAGE_PAUSE));
+        assert_eq!(decide(&failure), RetryDecision::After(Duration::from_millis(500)));
+        assert_eq!(decide(&failure), RetryDecision::GiveUp);
+    }
+
+    #[test]
+    fn a_host_that_never_answered_is_waited_for_half_as_often() {
+        let (policy, mut failures) = (RetryPolicy { retries: 3 }, 0);
+        let failure = Failure::new(ErrorCode::Timeout, "");
+        let mut decide = || policy.decide(&failure, &mut failures, Duration::ZERO, false);
+        assert!(decide().is_retry() && !decide().is_retry());
     }
 
     #[test]

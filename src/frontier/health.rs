@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::fetch::Failure;
+use crate::fetch::{Blame, Failure};
 
 /// After this many URLs in a row end in a status that is retried, the host itself is checked.
 const FAILED_URLS_BEFORE_CHECK: u32 = 3;
@@ -30,19 +30,43 @@ struct Down {
     failure: Failure,
 }
 
+/// Why a host is left alone for a while.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Pause {
+    #[default]
+    BackOff,
+    Ban,
+    Outage(Blame),
+}
+
 /// One host's recent answers and failures.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct HostHealth {
-    has_answered: bool,
+    /// Smoothed. `None` until it has answered.
+    response_time: Option<Duration>,
+    is_slow: bool,
     throttle_delay: Duration,
-    paused_until: Duration,
+    paused: (Duration, Pause),
     failed_urls: u32,
     down: Option<Box<Down>>,
 }
 
 impl HostHealth {
     pub fn has_answered(&self) -> bool {
-        self.has_answered
+        self.response_time.is_some()
+    }
+
+    pub fn response_time(&self) -> Option<Duration> {
+        self.response_time
+    }
+
+    /// Whether it has kept a request waiting, and not answered promptly since.
+    pub fn is_slow(&self) -> bool {
+        self.is_slow
+    }
+
+    pub fn set_slow(&mut self, is_slow: bool) {
+        self.is_slow = is_slow;
     }
 
     /// A delay that grows while the server says it is overloaded, and shrinks when it does not.
@@ -50,17 +74,26 @@ impl HostHealth {
         self.throttle_delay
     }
 
-    pub fn paused_until(&self) -> Duration {
-        self.paused_until
+    /// Until when it is left alone, and why.
+    pub fn paused(&self) -> (Duration, Pause) {
+        self.paused
     }
 
-    pub fn pause_until(&mut self, time: Duration) {
-        self.paused_until = self.paused_until.max(time);
+    pub fn pause_until(&mut self, time: Duration, cause: Pause) {
+        if time >= self.paused.0 {
+            self.paused = (time, cause);
+        }
     }
 
-    pub fn record_status(&mut self, status: u16) {
+    pub fn record_answer(&mut self, status: u16, took: Duration) {
+        // A rise counts for more than a fall, and an error's quick answer for nothing.
+        self.response_time = Some(match self.response_time {
+            None => took,
+            Some(usual) if took > usual => (usual + took) / 2,
+            Some(usual) if status >= 400 => usual,
+            Some(usual) => usual - (usual - took) / 4,
+        });
         let delay = self.throttle_delay;
-        self.has_answered = true;
         self.throttle_delay = match status {
             429 | 503 => (delay * 2).clamp(Duration::from_millis(50), Duration::from_secs(10)),
             _ if delay < Duration::from_millis(5) => Duration::ZERO,
@@ -97,9 +130,14 @@ impl DownHosts {
         down.map(|down| &down.failure)
     }
 
-    /// Leaves a host alone for this pass.
+    /// Leaves a host alone for this pass. One whose name does not exist is not counted, and never
+    /// tried again.
     pub fn add(&mut self, name: &str, host: &mut HostHealth, mut failure: Failure, now: Duration) {
         if self.cause(host).is_some() {
+            return;
+        }
+        if failure.is_no_such_name() {
+            host.down = Some(Box::new(Down { through_pass: u32::MAX, failure }));
             return;
         }
         failure.message.truncate(failure.message.floor_char_boundary(MAX_MESSAGE));
@@ -150,9 +188,9 @@ mod tests {
     #[test]
     fn the_throttle_grows_under_overload_and_goes_away() {
         let mut host = HostHealth::default();
-        (0..20).for_each(|_| host.record_status(503));
+        (0..20).for_each(|_| host.record_answer(503, Duration::ZERO));
         assert_eq!(host.throttle_delay(), Duration::from_secs(10));
-        (0..30).for_each(|_| host.record_status(200));
+        (0..30).for_each(|_| host.record_answer(200, Duration::ZERO));
         assert_eq!(host.throttle_delay(), Duration::ZERO);
     }
 

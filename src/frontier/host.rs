@@ -1,6 +1,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
+use super::lanes::Lane;
 use super::queue::UrlQueue;
 use crate::urldb::UrlId;
 
@@ -19,6 +20,9 @@ pub struct Pace {
     pub paused_until: Duration,
     /// Hosts with the same value share a cap on connections.
     pub server: Option<u64>,
+    pub lane: Lane,
+    /// It goes to the front of its lane.
+    pub is_favoured: bool,
 }
 
 impl Pace {
@@ -56,6 +60,7 @@ pub struct Host<State, Urgent, Task> {
     pub urgent: VecDeque<Urgent>,
     pub again: VecDeque<Task>,
     pub(super) queue: UrlQueue,
+    pub(super) queued: u64,
     pub(super) in_flight: u32,
     /// The server may not have seen the latest request yet, so the delay has not begun.
     pub(super) unseen: bool,
@@ -79,6 +84,7 @@ impl<State, Urgent, Task> Host<State, Urgent, Task> {
             urgent: VecDeque::new(),
             again: VecDeque::new(),
             queue: UrlQueue::default(),
+            queued: 0,
             in_flight: 0,
             unseen: false,
             last_slot: 0,
@@ -90,7 +96,12 @@ impl<State, Urgent, Task> Host<State, Urgent, Task> {
     }
 
     fn has_ordinary_work(&self) -> bool {
-        !self.again.is_empty() || !self.queue.is_empty()
+        !self.again.is_empty() || self.queued > 0
+    }
+
+    /// Its URLs that wait or are in flight.
+    pub(super) fn urls(&self) -> u64 {
+        self.queued + self.again.len() as u64 + u64::from(self.in_flight)
     }
 
     pub(super) fn has_work(&self) -> bool {

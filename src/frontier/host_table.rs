@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 
-use super::host::{Gate, Host, HostId, Work};
+use super::host::{Gate, Host, HostId, Pace, Work};
+use super::lanes::{Lanes, Room};
 use super::slots::{ConnectionSlot, ConnectionSlots};
 use crate::disk::PinnedPath;
 use crate::link::Priority;
@@ -25,7 +26,7 @@ pub struct HostTable<State, Urgent, Task> {
     hosts: Vec<Box<Host<State, Urgent, Task>>>,
     by_name: HashMap<Box<str>, HostId>,
     capacity: usize,
-    ready: VecDeque<HostId>,
+    ready: Lanes,
     timers: BinaryHeap<Reverse<(Duration, HostId)>>,
     /// Hosts that ran out of work, oldest first. Some may have work again.
     idle: VecDeque<HostId>,
@@ -42,7 +43,7 @@ impl<State, Urgent, Task> HostTable<State, Urgent, Task> {
             hosts: Vec::new(),
             by_name: HashMap::default(),
             capacity,
-            ready: VecDeque::new(),
+            ready: Lanes::default(),
             timers: BinaryHeap::new(),
             idle: VecDeque::new(),
             busy: 0,
@@ -100,9 +101,9 @@ impl<State, Urgent, Task> HostTable<State, Urgent, Task> {
     }
 
     pub fn push(&mut self, id: HostId, url: UrlId, priority: Priority) -> Result<(), Error> {
-        self.hosts[id.0 as usize].queue.push(url, priority, &self.overflow)?;
-        self.update(id);
-        Ok(())
+        let host = &mut self.hosts[id.0 as usize];
+        host.queued += 1;
+        host.queue.push(url, priority, &self.overflow)
     }
 
     /// Takes a host's next work that its gate lets through.
@@ -116,17 +117,20 @@ impl<State, Urgent, Task> HostTable<State, Urgent, Task> {
         }
         match host.again.pop_front() {
             Some(task) => Ok(Some(Work::Again(task))),
-            None => Ok(host.queue.pop(&self.overflow)?.map(Work::Fresh)),
+            None => {
+                host.queued = host.queued.saturating_sub(1);
+                Ok(host.queue.pop(&self.overflow)?.map(Work::Fresh))
+            }
         }
     }
 
     /// Brings the schedule up to date with a change to a host.
     pub fn update(&mut self, id: HostId) {
-        let host = &mut self.hosts[id.0 as usize];
-        if !host.scheduled && host.can_start() {
-            host.scheduled = true;
-            self.ready.push_back(id);
+        if !self[id].scheduled && self[id].can_start() {
+            self[id].scheduled = true;
+            self.make_ready(id);
         }
+        let host = &mut self.hosts[id.0 as usize];
         let busy = host.scheduled || host.has_work();
         self.busy = self.busy + usize::from(busy) - usize::from(host.busy);
         host.busy = busy;
@@ -136,35 +140,54 @@ impl<State, Urgent, Task> HostTable<State, Urgent, Task> {
         }
     }
 
-    /// A host that may be sent a request now. Hosts take turns.
-    pub fn next(&mut self, now: Duration) -> Option<HostId> {
+    fn make_ready(&mut self, id: HostId) {
+        let pace = self[id].pace;
+        if pace.is_favoured {
+            self.ready.push_front(pace.lane, id);
+        } else {
+            self.ready.push_back(pace.lane, id);
+        }
+    }
+
+    /// A host whose next job may start now. Within a lane, hosts take turns.
+    pub fn next(&mut self, now: Duration, room: Room) -> Option<HostId> {
         while let Some(&Reverse((_, id))) = self.timers.peek().filter(|first| first.0.0 <= now) {
             self.timers.pop();
-            self.ready.push_back(id);
+            self.make_ready(id);
         }
-        while let Some(id) = self.ready.pop_front() {
-            let host = &mut self.hosts[id.0 as usize];
-            let (pace, can_start) = (host.pace, host.can_start());
-            let cap = self.slots_per_server.max(pace.concurrency);
-            let slots = pace.server.and_then(|server| self.servers.get_mut(&server));
-            if !can_start {
-                host.scheduled = false;
+        while let Some((lane, id)) = self.ready.pop(room) {
+            let pace = self[id].pace;
+            if !self[id].can_start() {
+                self[id].scheduled = false;
                 self.update(id);
             } else if pace.due() > now {
                 self.timers.push(Reverse((pace.due(), id)));
-            } else if let Some(slots) = slots.filter(|slots| slots.in_use >= cap) {
-                slots.waiting.push_back(id);
+            } else if pace.lane != lane {
+                self.make_ready(id);
+            } else if let Some(server) = pace.server.filter(|_| self.is_address_full(&pace)) {
+                self.servers.entry(server).or_default().waiting.push_back(id);
             } else {
-                host.scheduled = false;
+                self[id].scheduled = false;
                 return Some(id);
             }
         }
         None
     }
 
-    /// The host that waits on the earliest timer, and for when.
-    pub fn first_timer(&self) -> Option<(Duration, HostId)> {
-        self.timers.peek().map(|first| first.0)
+    /// Whether a host with this pace must wait for a connection to its address.
+    pub fn is_address_full(&self, pace: &Pace) -> bool {
+        let slots = pace.server.and_then(|server| self.servers.get(&server));
+        slots.is_some_and(|slots| slots.in_use >= self.slots_per_server.max(pace.concurrency))
+    }
+
+    /// The hosts that have work, waiting or in flight.
+    pub fn busy_hosts(&self) -> impl Iterator<Item = &Host<State, Urgent, Task>> {
+        self.hosts.iter().map(|host| &**host).filter(|host| host.busy)
+    }
+
+    /// When the first host that waits only for time may be asked.
+    pub fn first_timer(&self) -> Option<Duration> {
+        self.timers.peek().map(|&Reverse((due, _))| due)
     }
 
     /// Counts a request to a host that [`Self::next`] gave. With a delay, the host's next request
@@ -197,11 +220,13 @@ impl<State, Urgent, Task> HostTable<State, Urgent, Task> {
         let goes_on = host.pace.delay.is_zero() && !host.finished.is_multiple_of(TURN);
         if goes_on && slots.waiting.is_empty() && !host.scheduled && host.can_start() {
             host.scheduled = true;
-            self.ready.push_front(id);
+            self.ready.push_front(host.pace.lane, id);
         }
         // A woken host may not need the slot after all, so the last slot back wakes everyone.
         let woken = if slots.in_use == 0 { usize::MAX } else { 1 };
-        self.ready.extend(slots.waiting.drain(..woken.min(slots.waiting.len())));
+        for id in slots.waiting.drain(..woken.min(slots.waiting.len())) {
+            self.ready.push_back(self.hosts[id.0 as usize].pace.lane, id);
+        }
         if slots.in_use == 0 {
             self.servers.remove(&slot.server);
         }
@@ -225,15 +250,16 @@ impl<State, Urgent, Task> IndexMut<HostId> for HostTable<State, Urgent, Task> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::frontier::host::Pace;
 
     const SECOND: Duration = Duration::from_secs(1);
+    const ROOM: Room = Room { request: true, slow_request: true, lookup: true, slow_lookup: true };
 
     fn table_with(hosts: &[Pace], capacity: usize) -> (HostTable<(), (), ()>, Vec<HostId>) {
         let mut table = HostTable::new(capacity, 2, Arc::new((&std::env::temp_dir()).into()));
         let add = |(index, &pace): (usize, &Pace)| {
             let (id, _) = table.add(Host::new(&index.to_string(), pace, ()));
             (0..2).for_each(|number| table.push(id, UrlId(number), Priority::Normal).unwrap());
+            table.update(id);
             id
         };
         let ids = hosts.iter().enumerate().map(add).collect();
@@ -241,7 +267,7 @@ mod tests {
     }
 
     fn start(table: &mut HostTable<(), (), ()>, now: Duration) -> Option<(HostId, ConnectionSlot)> {
-        let id = table.next(now)?;
+        let id = table.next(now, ROOM)?;
         table.take(id).unwrap().unwrap();
         let slot = table.start(id);
         table.update(id);
@@ -253,16 +279,16 @@ mod tests {
         let (mut table, _) =
             table_with(&[Pace { delay: SECOND, concurrency: 4, ..Pace::default() }], 9);
         let (id, _) = start(&mut table, Duration::ZERO).unwrap();
-        assert_eq!(table.next(5 * SECOND), None);
+        assert_eq!(table.next(5 * SECOND, ROOM), None);
         table.seen(id, 5 * SECOND);
         table.update(id);
-        assert_eq!(table.next(5 * SECOND), None);
-        assert_eq!(table.first_timer(), Some((6 * SECOND, id)));
-        assert_eq!(table.next(6 * SECOND), Some(id));
+        assert_eq!(table.next(5 * SECOND, ROOM), None);
+        assert_eq!(table.first_timer(), Some(6 * SECOND));
+        assert_eq!(table.next(6 * SECOND, ROOM), Some(id));
     }
 
     #[test]
-    fn hosts_on_one_server_share_its_lanes_in_turn() {
+    fn hosts_on_one_server_share_its_slots_in_turn() {
         let (mut table, ids) =
             table_with(&[Pace { concurrency: 1, server: Some(7), ..Pace::default() }; 3], 9);
         let (first, slot) = start(&mut table, SECOND).unwrap();

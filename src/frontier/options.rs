@@ -6,6 +6,8 @@ use std::time::Duration;
 pub struct PolitenessOptions {
     /// Least time between requests to a host. `None` means one second, and none for loopback.
     pub delay: Option<Duration>,
+    /// In place of `delay`, follow each host's response time.
+    pub auto_delay: bool,
     /// Requests in flight to a host.
     pub host_concurrency: u32,
     /// Connections to one address, shared by the host names on it. A host whose own
@@ -25,6 +27,7 @@ impl Default for PolitenessOptions {
     fn default() -> Self {
         Self {
             delay: None,
+            auto_delay: false,
             host_concurrency: 1,
             address_concurrency: 8,
             robots: true,

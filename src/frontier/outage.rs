@@ -1,66 +1,64 @@
 use std::time::Duration;
 
-use super::host::HostId;
-use crate::fetch::{ErrorCode, Failure};
+use crate::fetch::{Blame, Failure};
 
-/// Tells a lost network from hosts that are down, so that no URL is failed for the first.
-///
-/// The network is lost when the route to the last server that answered is gone, or when two hosts
-/// that used to answer have fallen silent with no answer from anyone between.
+/// How long the crawl waits for something that has not worked in this run.
+const DOUBTFUL_WAIT: Duration = Duration::from_secs(20);
+/// A failure after so long without one begins a new outage.
+const GAP: Duration = Duration::from_secs(120);
+
+/// For how long the network, the name servers and the proxy have been failing.
 #[derive(Debug, Default)]
-pub struct Outage {
-    since: Option<Duration>,
-    silent_host: Option<HostId>,
+pub struct Outages {
+    /// By [`Blame`]: the first failure and the latest.
+    spans: [Option<(Duration, Duration)>; 4],
 }
 
-impl Outage {
-    pub fn since(&self) -> Option<Duration> {
-        self.since
+impl Outages {
+    pub fn longest(&self) -> Duration {
+        self.spans.iter().flatten().map(|&(first, last)| last - first).max().unwrap_or_default()
     }
 
-    /// Notes that something answered.
     pub fn record_answer(&mut self) {
-        *self = Self::default();
+        [Blame::Network, Blame::Proxy].into_iter().for_each(|it| self.spans[it as usize] = None);
     }
 
-    /// Whether a lost network is to blame for a failure.
-    pub fn explains(
-        &mut self,
-        failure: &Failure,
-        host: HostId,
-        has_answered: bool,
-        now: Duration,
-    ) -> bool {
-        if failure.is_final || failure.code == ErrorCode::HttpStatus {
-            return false;
+    pub fn record_lookup(&mut self) {
+        self.spans[Blame::NameServer as usize] = None;
+    }
+
+    /// Takes a failure that is not its host's. Returns whether to go on waiting.
+    pub fn record_failure(&mut self, failure: &Failure, now: Duration) -> bool {
+        let span = &mut self.spans[failure.blame as usize];
+        let first = span.filter(|&(_, last)| now < last + GAP).map(|(first, _)| first);
+        if first.is_none() {
+            let what = match failure.blame {
+                Blame::NameServer => "the name server",
+                Blame::Proxy => "the proxy",
+                Blame::Host | Blame::Network => "the network",
+            };
+            tracing::warn!("waiting for {what}: {}", failure.message);
         }
-        let another_is_silent = failure.is_silent
-            && has_answered
-            && self.silent_host.replace(host).is_some_and(|other| other != host);
-        if another_is_silent || failure.is_route_lost {
-            self.since.get_or_insert(now);
-        } else if !failure.is_silent && !matches!(failure.code, ErrorCode::Dns | ErrorCode::Timeout)
-        {
-            // Even a refusal has crossed the network.
-            self.record_answer();
-        }
-        self.since.is_some()
+        let (first, _) = *span.insert((first.unwrap_or(now), now));
+        failure.has_worked || now - first < DOUBTFUL_WAIT
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::fetch::ErrorCode;
 
     #[test]
-    fn it_takes_two_silent_hosts_and_ends_with_any_answer() {
-        let silent = Failure { is_silent: true, ..Failure::new(ErrorCode::Timeout, "") };
-        let (mut outage, now) = (Outage::default(), Duration::ZERO);
-        let mut explains =
-            |failure, host, has_answered| outage.explains(failure, HostId(host), has_answered, now);
-        assert!(!explains(&silent, 0, true) && !explains(&silent, 0, true));
-        assert!(!explains(&silent, 1, false) && explains(&silent, 1, true));
-        let refused = Failure::new(ErrorCode::Connect, "");
-        assert!(!explains(&refused, 2, false));
+    fn only_what_has_worked_is_waited_for_at_length() {
+        let (mut outages, at) = (Outages::default(), Duration::from_secs);
+        let failure = |blame, worked| Failure::new(ErrorCode::Dns, "").blamed_on(blame, worked);
+        let [names, proxy] = [failure(Blame::NameServer, false), failure(Blame::Proxy, true)];
+        assert!(outages.record_failure(&names, at(1)) && outages.record_failure(&proxy, at(2)));
+        assert!(!outages.record_failure(&names, at(60)) && outages.record_failure(&proxy, at(90)));
+        assert_eq!(outages.longest(), at(88));
+        outages.record_answer();
+        assert_eq!(outages.longest(), at(59));
+        assert!(outages.record_failure(&names, at(999)));
     }
 }

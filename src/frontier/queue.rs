@@ -14,10 +14,6 @@ pub struct UrlQueue {
 }
 
 impl UrlQueue {
-    pub fn is_empty(&self) -> bool {
-        self.normal.is_empty() && self.ranked.iter().flat_map(|both| &**both).all(Fifo::is_empty)
-    }
-
     /// `overflow` holds the middles of all long queues.
     pub fn push(
         &mut self,
@@ -117,7 +113,7 @@ mod tests {
                     model.pop_first().map(|(_, step)| UrlId(step))
                 );
             }
-            assert_eq!(queue.is_empty(), model.is_empty());
+
             assert!(queue.normal.head.len() + queue.normal.tail.len() <= 62);
         }
         assert!(overflow.reserve(0) > 0);

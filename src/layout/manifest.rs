@@ -10,6 +10,7 @@ use super::format_1;
 use crate::config::{Pending, StoredSettings};
 use crate::crawl::{Error, Stats};
 use crate::disk::PinnedPath;
+use crate::frontier::Witness;
 use crate::output::{OUTPUTS, OutputMark, PageFiles};
 use crate::store::{self, FileSet, Manifests, Position};
 use crate::urldb::UrlDbMark;
@@ -36,6 +37,9 @@ pub struct Manifest {
     /// For http, then https, whether the latest run had a proxy from the environment.
     pub env_proxies: [bool; 2],
     pub rewrite: Rewrite,
+    /// Pages that worked, on hosts that have banned the crawl. A resume checks refusals against them.
+    #[serde(default)]
+    pub witnesses: BTreeSet<Witness>,
     /// The latest run ended with this manifest, so no file has an uncommitted tail.
     pub is_closed: bool,
     #[serde(flatten)]

@@ -1,5 +1,7 @@
 //! How the crawl came to a URL, and what it wants of it.
 
+use serde::{Deserialize, Serialize};
+
 /// The kind of reference that led to a URL. A redirect passes its own kind on to its target.
 /// The order of the variants is part of the stored format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,7 +44,7 @@ impl Via {
 }
 
 /// A URL's place among those of its host. The order of the variants is stored.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Priority {
     #[default]
     Normal,
@@ -93,7 +95,7 @@ impl Vias {
 }
 
 /// What a URL is fetched for, from the least use to the most. The order is stored.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Role {
     /// Its status only.
     Check,

@@ -39,10 +39,8 @@ impl<'a> Parts<'a> {
 
     /// The host as a URL spells it: an IPv6 address has brackets.
     pub fn host(&self) -> &'a str {
-        match self.authority.rsplit_once(':') {
-            Some((host, _)) if !self.authority.ends_with(']') => host,
-            _ => self.authority,
-        }
+        let digits = self.authority.bytes().rev().take_while(u8::is_ascii_digit).count();
+        self.authority[..self.authority.len() - digits].strip_suffix(':').unwrap_or(self.authority)
     }
 
     /// `:` and the port, or nothing for the scheme's default.

@@ -54,7 +54,8 @@ impl Trimmer {
         }
     }
 
-    fn trim(&mut self) {
+    /// Gives freed memory back now.
+    pub fn trim(&mut self) {
         release_free_memory();
         self.lowest = resident().unwrap_or(0);
     }
@@ -62,7 +63,7 @@ impl Trimmer {
 
 /// Releases the free chunks of every arena, and the top of the calling thread's.
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
-fn release_free_memory() {
+pub fn release_free_memory() {
     /// The top of an arena is at most one heap, of 64 MiB.
     const BLOCKS: usize = 64;
     const BLOCK: usize = 1 << 20;
@@ -86,4 +87,4 @@ fn release_free_memory() {
 
 /// Other allocators unmap large blocks when they are freed.
 #[cfg(not(all(target_os = "linux", target_env = "gnu")))]
-fn release_free_memory() {}
+pub fn release_free_memory() {}

@@ -2,12 +2,14 @@
 
 mod allocator;
 mod cgroup;
+mod credit;
 
 use std::path::Path;
 
 use bytesize::ByteSize;
 
 pub use allocator::Trimmer;
+pub use credit::{Credit, CreditMarks};
 
 /// The least memory limit that a crawl or a set operation accepts.
 pub const MIN_MEMORY_LIMIT: u64 = 64 << 20;

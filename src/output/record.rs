@@ -40,14 +40,18 @@ impl Record {
         message: String,
         spare: impl Fn() -> Spool,
     ) -> Result<(), Error> {
-        let line = std::mem::replace(&mut self.line, spare()).into_vec()?;
-        let mut page: Page = serde_json::from_slice(&line).expect("the line was made from a page");
+        let mut page = Self::page_of(std::mem::replace(&mut self.line, spare()))?;
         page.set_error(code, message);
         Self::new(page, spare()).map(|record| *self = record)
     }
 
+    /// Reads back what was a record's [`Self::line`].
+    pub fn page_of(line: Spool) -> Result<Page, Error> {
+        Ok(serde_json::from_slice(&line.into_vec()?).expect("the line was made from a page"))
+    }
+
     /// With its newline.
-    pub(super) fn line(&self) -> &Spool {
+    pub fn line(&self) -> &Spool {
         &self.line
     }
 }

@@ -23,6 +23,7 @@ pub use css::CssScanner;
 pub use directives::{Directives, refresh_target, robots_directives};
 pub use extract::{Content, ExtractError, Extracted, Extractor, Field, SelectorError};
 pub use html::{HtmlInfo, HtmlScanner};
+pub(crate) use robots::BlockIndex;
 pub use robots::{MAX_ROBOTS_BYTES, Robots, Rule, agent_token};
 pub use sitemap::{SitemapInfo, SitemapReader};
 pub use sniff::{Sniffed, sniff};

@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 
 use twox_hash::XxHash3_64;
 
-use super::body::{End, read_body};
+use super::body::{BodySink, End, PARKED_BYTES, read_body};
 use super::heavy::HeavyWork;
 use super::links::RawLinks;
 use super::reader::{ParseResult, Reader, SitemapOdds, Wanted};
@@ -15,6 +15,7 @@ use crate::fetch::{Coding, Failure, Response, SMALL_BODY};
 use crate::link::Role;
 use crate::output::Page;
 use crate::spill::Spool;
+use crate::store;
 
 /// The most of a body that is kept for extraction or for the response hook.
 pub const MAX_KEPT: u64 = 64 << 20;
@@ -29,6 +30,37 @@ pub struct Download {
     pub wire: Option<Spool>,
     /// Why it stops short.
     pub failure: Option<Failure>,
+}
+
+/// All that reads one body.
+struct Readers {
+    reader: Reader,
+    links: RawLinks,
+    decoded: Option<Spool>,
+    hasher: XxHash3_64,
+    length: u64,
+    is_hooked: bool,
+    reads_all: bool,
+}
+
+impl BodySink for Readers {
+    fn take(&mut self, bytes: &[u8]) -> Result<ControlFlow<()>, store::Error> {
+        let Self { reader, links, is_hooked, .. } = self;
+        self.hasher.write(bytes);
+        self.length += bytes.len() as u64;
+        reader.push(bytes, links);
+        let is_kept =
+            |kept: &&mut Spool| kept.len() <= MAX_KEPT && (*is_hooked || reader.may_be_html());
+        let kept = self.decoded.as_mut().filter(is_kept);
+        let goes_on = self.reads_all || reader.wants_more() || kept.is_some();
+        kept.map_or(Ok(()), |kept| kept.append(bytes))?;
+        Ok(if goes_on { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
+    }
+
+    fn park(&mut self) -> Result<(), store::Error> {
+        self.links.shrink_to(PARKED_BYTES)?;
+        self.decoded.as_mut().map_or(Ok(()), Spool::park)
+    }
 }
 
 fn reader(is_read: bool, role: Role, page: &Page, context: &CrawlContext) -> Reader {
@@ -55,32 +87,26 @@ pub async fn download(
 ) -> Result<Download, JobError> {
     let options = &context.options;
     let is_read = (200..300).contains(&response.status()) && role != Role::Check;
-    let mut reader = reader(is_read, role, page, context);
-    let mut links = RawLinks::new(context.spool(), role >= Role::Page);
     let is_hooked = options.hooks.reads_responses() && role != Role::Check;
     let extracts = context.extractor.is_some() && role >= Role::Page;
-    let mut decoded = (extracts || is_hooked).then(|| context.spool());
     let mut wire = (options.output.warc && role != Role::Check).then(|| context.spool());
     // Where the status is the whole answer, a fault in the body does not spoil it.
     let is_needed = is_read || is_hooked || wire.is_some();
-    // A short body costs less than a new connection.
-    let reads_all = wire.is_some() || response.declared_length().is_some_and(|n| n <= SMALL_BODY);
+    let mut sink = Readers {
+        reader: reader(is_read, role, page, context),
+        links: RawLinks::new(context.spool(), role >= Role::Page),
+        decoded: (extracts || is_hooked).then(|| context.spool()),
+        hasher: XxHash3_64::new(),
+        length: 0,
+        is_hooked,
+        // A short body costs less than a new connection.
+        reads_all: wire.is_some() || response.declared_length().is_some_and(|n| n <= SMALL_BODY),
+    };
 
-    let (mut hasher, mut length) = (XxHash3_64::new(), 0);
     let (mut end, mut failure) = (End::Abandoned, None);
-    if reads_all || is_hooked || reader.wants_more() {
-        let take = |bytes: &[u8]| {
-            hasher.write(bytes);
-            length += bytes.len() as u64;
-            reader.push(bytes, &mut links);
-            let is_kept =
-                |kept: &&mut Spool| kept.len() <= MAX_KEPT && (is_hooked || reader.may_be_html());
-            let kept = decoded.as_mut().filter(is_kept);
-            let goes_on = reads_all || reader.wants_more() || kept.is_some();
-            kept.map_or(Ok(()), |kept| kept.append(bytes))?;
-            Ok(if goes_on { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
-        };
-        end = match read_body(heavy, response, options.fetch.max_body, wire.as_mut(), take).await {
+    if sink.reads_all || is_hooked || sink.reader.wants_more() {
+        let limit = options.fetch.max_body;
+        end = match read_body(heavy, response, limit, wire.as_mut(), &mut sink).await {
             Err(JobError::Request(_)) if !is_needed => End::Abandoned,
             Err(JobError::Request(cause))
                 if !cause.is_stale && (is_last_attempt || cause.is_final) =>
@@ -91,7 +117,9 @@ pub async fn download(
             end => end?,
         };
     }
+    response.end();
 
+    let Readers { reader, mut links, decoded, hasher, length, .. } = sink;
     page.truncated = end == End::Cut;
     if end == End::Abandoned {
         page.bytes =

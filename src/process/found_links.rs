@@ -43,6 +43,10 @@ impl FoundLinks {
         Self { spool, repeats: 0 }
     }
 
+    pub(super) fn spool(&self) -> &Spool {
+        &self.spool
+    }
+
     #[inline]
     pub(super) fn push(
         &mut self,

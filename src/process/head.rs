@@ -3,7 +3,7 @@
 use reqwest::header::{CONTENT_TYPE, ETAG, HeaderName, LAST_MODIFIED, LOCATION, REFRESH};
 use url::Url;
 
-use crate::fetch::{ErrorCode, Failure, Response, is_retryable};
+use crate::fetch::{self, ErrorCode, Failure, Response, is_retryable};
 use crate::link::{Base, crawlable};
 use crate::output::Page;
 use crate::parse::{Directives, refresh_target, robots_directives};
@@ -48,6 +48,13 @@ pub fn note_head(response: &Response<'_>, page: &mut Page) -> Option<Url> {
     }
     page.redirect_to = Some(shown);
     crawlable
+}
+
+/// Whether an answer, of which `page` has the title and the redirect, may be a ban's.
+pub fn may_be_refusal(response: &Response<'_>, page: &Page) -> bool {
+    let (url, title) = (response.url().as_str(), page.title.as_deref());
+    let target = page.redirect_to.as_deref();
+    fetch::may_be_refusal(url, response.status(), response.headers(), title, target)
 }
 
 /// What `X-Robots-Tag` asks of the crawler with this token.

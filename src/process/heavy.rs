@@ -8,6 +8,7 @@ use super::compute::ComputeThread;
 use crate::crawl::{CrawlContext, Error};
 use crate::fetch::{ErrorCode, Failure, Response};
 use crate::memory::Trimmer;
+use crate::spill::Spool;
 
 /// The memory and the time for one fetch thread's costly work, such as extraction.
 pub struct HeavyWork {
@@ -38,6 +39,15 @@ impl HeavyWork {
     /// Gives freed memory back to the system, if the process has grown much.
     pub fn trim(&self) {
         self.trimmer.borrow_mut().poll();
+    }
+
+    /// The same, however little it has grown.
+    pub fn trim_now(&self) {
+        self.trimmer.borrow_mut().trim();
+    }
+
+    pub fn spool(&self) -> Spool {
+        self.context.spool()
     }
 
     /// Runs `work` where it cannot stall this thread's sockets.

@@ -49,6 +49,11 @@ impl RawLinks {
         self.spool.len()
     }
 
+    /// See [`Spool::shrink_to`].
+    pub fn shrink_to(&mut self, bytes: usize) -> Result<(), Error> {
+        self.spool.shrink_to(bytes)
+    }
+
     #[inline]
     pub fn add(&mut self, kind: LinkKind, reference: &str) {
         if kind != LinkKind::Asset && !self.follows_pages {

@@ -6,6 +6,7 @@ mod download;
 mod found_links;
 mod head;
 mod heavy;
+mod held;
 mod links;
 mod page;
 mod plugins;
@@ -15,6 +16,7 @@ mod robots;
 
 pub use found_links::FoundLinks;
 pub use heavy::HeavyWork;
+pub use held::HeldResults;
 pub use page::{PageSpec, Processor};
 pub use result::{JobError, PageResult, Redirect};
 pub use robots::read_robots;

@@ -107,7 +107,8 @@ impl Processor {
             is_extracted,
             headers: is_hooked.then(|| response.headers().clone()),
         };
-        let mut memory = Vec::from_iter(response.into_reservation());
+        let may_be_refusal = head::may_be_refusal(&response, &pending.page);
+        let mut memory = Vec::from_iter(response.into_reservations());
         let (page, links) = match pending.body.is_some() || !self.can_use_cache(&pending.links) {
             true => Box::pin(self.finish_slowly(pending, &mut memory, heavy)).await?,
             false => self.resolve_links(pending)?,
@@ -119,7 +120,32 @@ impl Processor {
         });
         let (record, links, redirect) =
             (Record::new(page, context.spool())?, Some(links), redirect.transpose()?);
-        Ok(PageResult { record, links, redirect, warc_records, is_plain_page, failure, memory })
+        let failure = failure.map(Box::new);
+        Ok(PageResult {
+            record,
+            links,
+            redirect,
+            warc_records,
+            is_plain_page,
+            may_be_refusal,
+            failure,
+            memory,
+        })
+    }
+
+    /// Whether the answer for a page that worked before may be a refusal.
+    pub async fn is_refusal(
+        &self,
+        mut response: Response<'_>,
+        heavy: &HeavyWork,
+    ) -> Result<bool, JobError> {
+        let mut page = Page::new(response.url().to_string(), None, 0);
+        note_head(&response, &mut page);
+        let read = download(&mut response, &mut page, Role::Asset, true, heavy, &self.context);
+        if let ParseResult::Html { info, .. } = read.await?.parsed {
+            page.title = info.title;
+        }
+        Ok(head::may_be_refusal(&response, &page))
     }
 
     /// The hooks must see every link, repeats included.

@@ -1,3 +1,4 @@
+use serde::{Deserialize, Serialize};
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::found_links::FoundLinks;
@@ -19,8 +20,9 @@ pub struct PageResult {
     pub warc_records: Option<Spool>,
     /// The body is a page and no sitemap, so no better role would get more from it.
     pub is_plain_page: bool,
-    /// Why the body stops short. No retry is left, unless the fault was the network's.
-    pub failure: Option<Failure>,
+    pub may_be_refusal: bool,
+    /// Why the body stops short. No retry is left, unless the fault was not the host's.
+    pub failure: Option<Box<Failure>>,
     /// Pays for all this until it is written.
     #[expect(dead_code, reason = "it is only held")]
     pub memory: Vec<OwnedSemaphorePermit>,
@@ -28,13 +30,23 @@ pub struct PageResult {
 
 impl From<Record> for PageResult {
     fn from(record: Record) -> Self {
-        let (links, redirect, warc_records, is_plain_page, failure, memory) = Default::default();
-        Self { record, links, redirect, warc_records, is_plain_page, failure, memory }
+        let (links, redirect, warc_records, failure, memory) = Default::default();
+        let (is_plain_page, may_be_refusal) = (false, false);
+        Self {
+            record,
+            links,
+            redirect,
+            warc_records,
+            is_plain_page,
+            may_be_refusal,
+            failure,
+            memory,
+        }
     }
 }
 
 /// Where an answer redirects to, if that can be crawled.
-#[derive(Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Redirect {
     pub url: String,
     pub key: FingerprintBytes,

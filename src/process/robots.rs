@@ -1,5 +1,3 @@
-use std::ops::ControlFlow;
-
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::body::{discard, read_body};
@@ -13,7 +11,7 @@ use crate::link::{Parts, crawlable};
 use crate::parse::{MAX_ROBOTS_BYTES, Robots, agent_token};
 
 /// The rules of a file up to this size fit in the memory that every request has.
-const SMALL_FILE: usize = 16 << 10;
+const SMALL_FILE: u64 = 16 << 10;
 /// The most memory that rules take for each byte of their file.
 const PARSED_SIZE: u64 = 8;
 const _: () = assert!(PARSED_SIZE * (MAX_ROBOTS_BYTES as u64 + 1) <= ROBOTS_RULES);
@@ -33,20 +31,17 @@ pub async fn read_robots(
         return match target.filter(|url| !context.scope.is_too_long(Parts::of(url.as_str()))) {
             _ if is_retryable(status) => Err(Failure::of_status(status).into()),
             Some(url) => Ok((RobotsAnswer::Moved(url.into()), None)),
-            None => Ok((RobotsAnswer::Rules(Robots::default()), None)),
+            None => Ok((RobotsAnswer::Rules(Box::default()), None)),
         };
     }
-    let mut body = Vec::new();
-    let collect = |bytes: &[u8]| {
-        body.extend_from_slice(bytes);
-        Ok(ControlFlow::Continue(()))
-    };
+    let mut body = context.spool();
     // One byte more shows the parser that the last line is cut.
-    read_body(heavy, &mut response, MAX_ROBOTS_BYTES as u64 + 1, None, collect).await?;
+    read_body(heavy, &mut response, MAX_ROBOTS_BYTES as u64 + 1, None, &mut body).await?;
+    response.end();
     let memory = match body.len() > SMALL_FILE {
-        true => heavy.reserve(PARSED_SIZE * body.len() as u64).await,
+        true => heavy.reserve(PARSED_SIZE * body.len()).await,
         false => None,
     };
-    let robots = Robots::parse(&body, agent_token(&context.options.fetch.user_agent));
-    Ok((RobotsAnswer::Rules(robots), memory))
+    let robots = Robots::parse(&body.into_vec()?, agent_token(&context.options.fetch.user_agent));
+    Ok((RobotsAnswer::Rules(Box::new(robots.into())), memory))
 }

@@ -49,12 +49,26 @@ impl Spool {
         bytes.chunks(self.limit).try_for_each(|piece| self.push(&[piece]))
     }
 
+    /// Moves its bytes to the file if they take more memory than `bytes`.
+    pub fn shrink_to(&mut self, bytes: usize) -> Result<(), Error> {
+        if self.last.len() > bytes {
+            self.end_block()?;
+        }
+        self.last.shrink_to(bytes);
+        Ok(())
+    }
+
+    fn end_block(&mut self) -> Result<(), Error> {
+        self.file.append(&self.last)?;
+        self.blocks.push(self.last.len() as u32);
+        self.last.clear();
+        Ok(())
+    }
+
     #[cold]
     fn make_room(&mut self, added: usize) -> Result<(), Error> {
         if self.last.len() + added > self.limit && !self.last.is_empty() {
-            self.file.append(&self.last)?;
-            self.blocks.push(self.last.len() as u32);
-            self.last.clear();
+            self.end_block()?;
         }
         let grown = (self.last.capacity() * 4).max(1024).min(self.limit);
         self.last.reserve_exact(added.max(grown.saturating_sub(self.last.len())));
@@ -74,6 +88,21 @@ impl Spool {
             take(&block)?;
         }
         take(&self.last)
+    }
+
+    /// Copies the next block into `block`. `read` counts the blocks and bytes before it. Returns
+    /// false after the last.
+    pub fn next_block(&self, read: &mut (usize, u64), block: &mut Vec<u8>) -> Result<bool, Error> {
+        match self.blocks.get(read.0) {
+            Some(&length) => {
+                block.resize(length as usize, 0);
+                self.file.read_at(read.1, block)?;
+            }
+            None if read.0 == self.blocks.len() => block.clone_from(&self.last),
+            None => return Ok(false),
+        }
+        *read = (read.0 + 1, read.1 + block.len() as u64);
+        Ok(true)
     }
 
     /// All the bytes at once; the caller must have the memory.

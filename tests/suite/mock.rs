@@ -9,7 +9,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use rcgen::{CertifiedKey, KeyPair};
-use rustls::pki_types::PrivatePkcs8KeyDer;
+use rustls::pki_types::{CertificateDer, PrivatePkcs8KeyDer};
 use rustls::{ServerConfig, ServerConnection, StreamOwned};
 use url::Url;
 
@@ -128,11 +128,18 @@ pub static CERTIFICATE: LazyLock<CertifiedKey<KeyPair>> = LazyLock::new(|| {
     rcgen::generate_simple_self_signed(["127.0.0.1", "a.test"].map(String::from)).unwrap()
 });
 
-fn tls_config() -> ServerConfig {
-    let key = PrivatePkcs8KeyDer::from(CERTIFICATE.signing_key.serialize_der());
-    #[expect(deprecated, reason = "loopback can spare post-quantum key exchange")]
-    let builder = ServerConfig::builder().with_no_client_auth();
-    builder.with_single_cert(vec![CERTIFICATE.cert.der().clone()], key.into()).unwrap()
+/// With [`CERTIFICATE`].
+pub fn tls_config() -> ServerConfig {
+    tls_config_with(vec![CERTIFICATE.cert.der().clone()], &CERTIFICATE.signing_key)
+}
+
+pub fn tls_config_with(chain: Vec<CertificateDer<'static>>, key: &KeyPair) -> ServerConfig {
+    let key = PrivatePkcs8KeyDer::from(key.serialize_der());
+    let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+    let builder =
+        ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
+    let builder = builder.unwrap().with_no_client_auth();
+    builder.with_single_cert(chain, key.into()).unwrap()
 }
 
 /// A port that gives each connection a thread, until it is dropped.
@@ -143,14 +150,14 @@ pub struct Listener {
 
 impl Listener {
     pub fn new(serve: impl Fn(TcpStream) -> io::Result<()> + Send + Sync + 'static) -> Self {
-        Self::on(Ipv4Addr::LOCALHOST, serve)
+        Self::at((Ipv4Addr::LOCALHOST, 0).into(), serve)
     }
 
-    fn on(
-        ip: Ipv4Addr,
+    pub fn at(
+        address: SocketAddr,
         serve: impl Fn(TcpStream) -> io::Result<()> + Send + Sync + 'static,
     ) -> Self {
-        let socket = TcpListener::bind((ip, 0)).unwrap();
+        let socket = TcpListener::bind(address).unwrap();
         let listener = Self { address: socket.local_addr().unwrap(), closed: Arc::default() };
         let (closed, serve) = (Arc::clone(&listener.closed), Arc::new(serve));
         thread::spawn(move || {
@@ -219,7 +226,7 @@ impl Mock {
     ) -> Self {
         let log = Arc::new(Log::default());
         let shared = Arc::clone(&log);
-        let listener = Listener::on(ip, move |stream| {
+        let listener = Listener::at((ip, 0).into(), move |stream| {
             shared.connections.fetch_add(1, SeqCst);
             let mut first = [0];
             stream.peek(&mut first)?;

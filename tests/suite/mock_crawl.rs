@@ -90,18 +90,18 @@ pub fn spawn_limited(folder: &Folder, ulimit: &str, line: &str) -> Child {
     folder.program("sh").args(["-c", &script, BINARY]).spawn().unwrap()
 }
 
-/// Runs the test `name` again in a private namespace of this `kind`, such as `net` or `mount`.
+/// Runs the test `name` again in a private namespace of this `kind`, `net`, `mount` or `mount --net`.
 /// Returns true in there, and false outside once that run has passed.
 #[cfg(target_os = "linux")]
 pub fn is_in_private(kind: &str, name: &str) -> bool {
-    let link = format!("/proc/self/ns/{}", if kind == "mount" { "mnt" } else { kind });
+    let link = format!("/proc/self/ns/{}", if kind == "net" { "net" } else { "mnt" });
     let own = std::fs::read_link(link).unwrap();
     if let Some(outer) = std::env::var_os("OUTER_NAMESPACE") {
         assert_ne!(own, outer);
         return true;
     }
     let inner = Command::new("unshare")
-        .args(["--map-root-user", &format!("--{kind}")])
+        .args(format!("--map-root-user --{kind}").split(' '))
         .arg(std::env::current_exe().unwrap())
         .args(["--ignored", "--nocapture", name])
         .env("OUTER_NAMESPACE", own)

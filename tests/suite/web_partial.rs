@@ -119,7 +119,8 @@ fn retry_status_asks_again_for_those_statuses_only() {
     });
     let folder = Folder::new();
     folder.run(&format!("crawl {} -o out --set fetch.retries=0", site.url("/"))).exits(0);
-    site.got("/ /403 /404 /410 /500");
+    // The 403 is checked against a page that worked.
+    site.got("/ / /403 /404 /410 /500");
     folder.run("crawl -o out --retry-status 403,404").exits(0);
     site.got("/403 /404 /new");
     folder.run("crawl -o out").exits(0);

@@ -51,7 +51,7 @@ struct Everyday {
     /// How far from the seeds to go [default: host]
     #[arg(long, value_name = "SCOPE")]
     stay_in: Option<StayIn>,
-    /// Least time between requests to a host [default: 1s, none for loopback]
+    /// Least time between requests to a host, or auto to follow its response time [default: 1s, none for loopback]
     #[arg(long, value_name = "TIME")]
     delay: Option<String>,
     /// Requests in flight to a host [default: 1]

@@ -11,6 +11,8 @@ use crate::memory;
 
 /// The rate is the mean over this long.
 const RATE_WINDOW: Duration = Duration::from_secs(10);
+/// A time left is given once no URL has been queued for this long.
+const SETTLED: Duration = Duration::from_secs(5);
 /// A limiter is still named for this long, so that its note does not blink with each request.
 const NOTE_LINGERS: Duration = Duration::from_millis(1500);
 
@@ -34,12 +36,14 @@ struct Meter {
     /// When, and this run's pages by then.
     samples: VecDeque<(Duration, u64)>,
     limited: (Duration, Limiter),
+    /// When the URLs that were ever queued last grew, and to how many.
+    grew: (Duration, u64),
 }
 
 struct Reading {
     progress: Progress,
     rate: f64,
-    /// For the URLs found so far, at the present rate.
+    /// `None` while it cannot be told.
     left: Option<Duration>,
 }
 
@@ -50,6 +54,7 @@ impl Meter {
             max_time,
             samples: [Default::default()].into(),
             limited: Default::default(),
+            grew: Default::default(),
         }
     }
 
@@ -68,7 +73,19 @@ impl Meter {
 
         let urls = progress.urls;
         let allowed = self.max_pages.unwrap_or(u64::MAX).saturating_sub(urls.fetched + urls.failed);
-        let by_pages = Duration::try_from_secs_f64(urls.queued.min(allowed) as f64 / rate).ok();
+        if urls.seen - urls.skipped > self.grew.1 {
+            self.grew.0 = now;
+        }
+        self.grew.1 = urls.seen - urls.skipped;
+        let at_rate = Duration::try_from_secs_f64(urls.queued.min(allowed) as f64 / rate).ok();
+        let by_pages = at_rate.zip(progress.least_time_left).and_then(|(at_rate, least)| {
+            let is_settled = now - self.grew.0 >= SETTLED;
+            if allowed <= urls.queued {
+                Some(at_rate)
+            } else {
+                is_settled.then(|| at_rate.max(least))
+            }
+        });
         let by_time = self.max_time.map(|time| time.saturating_sub(now));
         Reading { progress, rate, left: by_pages.into_iter().chain(by_time).min() }
     }
@@ -131,6 +148,26 @@ fn note(limiter: Limiter) -> Option<String> {
         Limiter::BackOff => "Waiting for a host that failed or asked for a pause".to_owned(),
         Limiter::MaxRate => "politeness.max_rate limits the rate".to_owned(),
         Limiter::Outage => "The network is gone; waiting for it".to_owned(),
+        Limiter::NameServerOutage => "The name server is failing; waiting for it".to_owned(),
+        Limiter::ProxyOutage => "The proxy cannot be reached; waiting for it".to_owned(),
+        Limiter::Ban => "Backing off from a host that has begun to refuse the crawl".to_owned(),
+        Limiter::AutoDelay(delay) => {
+            format!("The automatic delay, now {}, limits the rate", text::duration(delay))
+        }
+        Limiter::Lookups => "Waiting for name lookups".to_owned(),
+        Limiter::SlowHosts => "Waiting for hosts that are slow or silent".to_owned(),
+        Limiter::ResponseTime(time) => format!(
+            "Answers take {}, which limits the rate; if the site allows more, raise --host-concurrency",
+            text::duration(time)
+        ),
+        Limiter::AddressConcurrency => {
+            "Hosts share an address, and politeness.address_concurrency limits the rate".to_owned()
+        }
+        Limiter::MaxBandwidth => "politeness.max_bandwidth limits the rate".to_owned(),
+        Limiter::Workers => "fetch.workers limits the rate".to_owned(),
+        Limiter::Memory => "--memory-limit limits the requests in flight".to_owned(),
+        Limiter::OpenFiles => "ulimit -n limits the requests in flight".to_owned(),
+        Limiter::Congestion => "This machine or its line is fully used".to_owned(),
     })
 }
 
@@ -141,7 +178,8 @@ mod tests {
 
     fn read(meter: &mut Meter, seconds: u64, pages: u64, limiter: Limiter) -> String {
         let urls = UrlCounts { fetched: pages, queued: 6000, ..Default::default() };
-        let progress = Progress { urls, pages, limiter, ..Default::default() };
+        let least_time_left = (limiter != Limiter::SlowHosts).then_some(Duration::ZERO);
+        let progress = Progress { urls, pages, limiter, least_time_left, ..Default::default() };
         meter.read(Duration::from_secs(seconds), progress).text("\n")
     }
 
@@ -155,6 +193,21 @@ mod tests {
         assert!(
             read(&mut Meter::new(Some(50), None), 1, 10, Limiter::Nothing).contains(" 4s left")
         );
+    }
+
+    #[test]
+    fn no_time_left_is_given_that_cannot_be_kept() {
+        assert!(!read(&mut Meter::new(None, None), 10, 1000, Limiter::SlowHosts).contains("left"));
+        let mut meter = Meter::new(None, None);
+        let mut at = |seconds, seen| {
+            let urls = UrlCounts { seen, queued: 100, ..Default::default() };
+            let least_time_left = Some(Duration::from_secs(600));
+            let progress =
+                Progress { urls, pages: seconds * 100, least_time_left, ..Default::default() };
+            meter.read(Duration::from_secs(seconds), progress).left
+        };
+        assert_eq!([at(10, 200), at(20, 300), at(24, 300)], [None; 3]);
+        assert_eq!(at(25, 300), Some(Duration::from_secs(600)));
     }
 
     #[test]

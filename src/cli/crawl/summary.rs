@@ -42,7 +42,9 @@ pub(super) fn report(
             Exit::Done
         }
         Status::Incomplete => {
-            tracing::warn!("URLs wait on hosts that are down. To try them again: {resume}");
+            tracing::warn!(
+                "URLs wait on hosts that are down or refuse the crawl. To try them again: {resume}"
+            );
             Exit::Incomplete
         }
         Status::Running | Status::Interrupted => {

@@ -8,11 +8,16 @@ use crate::config::Pending;
 use crate::crawl::admission::{Retries, needs_refetch};
 use crate::crawl::driven::{Driven, Step};
 use crate::crawl::error::Error;
-use crate::crawl::job::{Outcome, PageJob, QueuedUrl, Work, WorkResult};
+use crate::crawl::job::{
+    LookupJob, Outcome, PageJob, QueuedUrl, RequestKind, RequestOutcome, Work, WorkResult,
+};
 use crate::crawl::refill::Refill;
+use crate::crawl::slow_lane::Ticket;
 use crate::crawl::stats::Progress;
 use crate::fetch::{ErrorCode, Failure, literal_addresses};
-use crate::frontier::{Decision, HostId, Next, RequestResult, ScheduledRequest, Task};
+use crate::frontier::{
+    Census, Decision, HostId, Next, RequestResult, Room, ScheduledRequest, Task, Witness,
+};
 use crate::link::{Parts, Role, Via};
 use crate::output::{Page, Record};
 use crate::process::{FoundLinks, PageResult, PageSpec, Redirect};
@@ -21,6 +26,8 @@ use crate::visited::Fingerprint;
 
 /// Redirects that are followed in place before they count as a loop.
 const MAX_INLINE_REDIRECTS: u32 = 10;
+/// The hosts whose bans a resume is told of.
+const MAX_WITNESSES: usize = 1024;
 /// The journal keeps no more of the rule for which a URL was skipped.
 const MAX_RULE: usize = 64 << 10;
 
@@ -46,11 +53,14 @@ impl Driven for Partition {
             || self.is_swept() && self.needs_rejudging())
     }
 
-    fn step(&mut self, now: Duration) -> Result<Step, Error> {
-        let work = match self.scheduler.next(now)? {
+    fn step(&mut self, now: Duration, room: Room) -> Result<Step, Error> {
+        let work = match self.scheduler.next(now, room)? {
             Next::Wait(timer) => return Ok(Step::Wait(timer)),
             Next::Url(host, task) => self.start_url(host, task, now)?,
-            Next::Robots(request, job) => Some(Work::Robots(self.with_secrets(request)?, job)),
+            Next::Robots(request, job) => Some(self.request(request, RequestKind::Robots(job))?),
+            Next::BanCheck(request, check) => {
+                Some(self.request(request, RequestKind::BanCheck(check))?)
+            }
             Next::Lookup(host) => self.look_up(host, now)?,
             Next::Sitemaps(sitemaps) => self.intake().admit_sitemaps(sitemaps).map(|()| None)?,
             Next::Again => None,
@@ -63,10 +73,13 @@ impl Driven for Partition {
     }
 
     fn handle_outcome(&mut self, outcome: Outcome, now: Duration) -> Result<(), Error> {
-        let request = match outcome.result {
-            WorkResult::Lookup(host, found) => return self.record_lookup(host, found, now),
-            WorkResult::Robots(request, job, answer) => {
-                self.scheduler.record_response(&request, now);
+        let (request, outcome) = match outcome.result {
+            WorkResult::Lookup(job, found) => return self.record_lookup(job.host, found, now),
+            WorkResult::Request { result, outcome, .. } => (result, outcome),
+        };
+        self.scheduler.record_response(&request, now);
+        match outcome {
+            RequestOutcome::Robots(job, answer) => {
                 let (answer, _memory) = match answer {
                     Ok((answer, memory)) => (Ok(answer), memory),
                     Err(failure) => (Err(failure), None),
@@ -74,14 +87,15 @@ impl Driven for Partition {
                 if let Some(sitemaps) = self.scheduler.record_robots(&request, job, answer, now)? {
                     self.intake().admit_sitemaps(sitemaps)?;
                 }
-                request
             }
-            WorkResult::Page(request, job, result) => {
-                self.scheduler.record_response(&request, now);
-                self.handle_page(&request, job, result, now)?;
-                request
+            RequestOutcome::BanCheck(check, answer) => {
+                if answer == Ok(true) && self.manifest.witnesses.len() < MAX_WITNESSES {
+                    self.manifest.witnesses.extend(self.scheduler.witness(request.host));
+                }
+                self.scheduler.record_ban_check(&request, check, answer, now);
             }
-        };
+            RequestOutcome::Page(job, result) => self.handle_page(&request, job, result, now)?,
+        }
         self.scheduler.finish(&request);
         Ok(())
     }
@@ -90,8 +104,12 @@ impl Driven for Partition {
         self.save_if_due()
     }
 
-    fn outage_lasted(&self, now: Duration) -> Duration {
-        self.scheduler.outage_lasted(now)
+    fn outage_lasted(&self) -> Duration {
+        self.scheduler.outage_lasted()
+    }
+
+    fn census(&self, now: Duration) -> Census {
+        self.scheduler.census(now)
     }
 
     fn is_drained(&self) -> bool {
@@ -145,7 +163,10 @@ impl Partition {
         let name = Parts::of(self.scheduler.authority(host)).host();
         match literal_addresses(name) {
             Some(addresses) => self.record_lookup(host, Ok(addresses), now).map(|()| None),
-            None => Ok(Some(Work::Lookup(host, name.to_owned()))),
+            None => {
+                let job = LookupJob { host, is_retry: self.scheduler.is_lookup_retry(host) };
+                Ok(Some(Work::Lookup(job, name.to_owned())))
+            }
         }
     }
 
@@ -161,11 +182,16 @@ impl Partition {
         Ok(())
     }
 
-    fn with_secrets(&mut self, mut scheduled: ScheduledRequest) -> Result<ScheduledRequest, Error> {
+    /// The work for a request, with its host's secrets.
+    fn request(
+        &mut self,
+        mut scheduled: ScheduledRequest,
+        kind: RequestKind,
+    ) -> Result<Work, Error> {
         let url = Parts::of(&scheduled.request.url);
         scheduled.request.secrets =
             self.context.gate.secrets_for(url, || self.seeds.is_seeded(url))?;
-        Ok(scheduled)
+        Ok(Work::Request(scheduled, kind, Ticket::default()))
     }
 
     fn start_url(
@@ -191,7 +217,7 @@ impl Partition {
                     role: url.role,
                     is_last_attempt,
                 };
-                return Ok(Some(Work::Page(self.with_secrets(request)?, job, spec)));
+                return self.request(request, RequestKind::Page(job, spec)).map(Some);
             }
             Decision::Lookup => return self.look_up(host, now),
             Decision::Skip(reason, rule) => {
@@ -205,6 +231,13 @@ impl Partition {
                 )?;
             }
             Decision::Fail(failure) => self.fail(id, url, target, failure)?,
+            Decision::Release(task, held) => {
+                let requested_url = parts.url.to_owned();
+                let (result, requested) = self.held.get(held, || self.context.spool())?;
+                if let Some(task) = self.conclude(task, url, requested, result)? {
+                    self.scheduler.resume(task, Parts::of(&requested_url))?;
+                }
+            }
             Decision::Later => {}
         }
         Ok(None)
@@ -230,7 +263,7 @@ impl Partition {
         let PageJob { mut task, url: requested, https } = job;
         let (id, mut url) = (task.id, requested);
         self.catch_up(id, &mut url)?;
-        let mut result = match result {
+        let result = match result {
             Ok(result) => result,
             Err(failure) => {
                 let Some(task) = self.scheduler.record_failure(request, task, https, &failure, now)
@@ -255,13 +288,53 @@ impl Partition {
         }
         let is_refused = matches!(result.record.error, Some((ErrorCode::HttpStatus, _)));
         self.scheduler.record_answer(request, https, is_refused, now);
+        let requested = (requested.role, requested.depth);
+        if result.may_be_refusal
+            && let Some(witness) = self.witness_for(request.host, url.status)?
+        {
+            let held = self.held.put(&result, requested)?;
+            return self.scheduler.hold(request.host, task, held, witness, now);
+        }
+        if !result.may_be_refusal && result.record.status.is_some_and(|it| (200..300).contains(&it))
+        {
+            self.scheduler.record_success(request, Witness { id, is_page: result.is_plain_page });
+        }
+        if let Some(task) = self.conclude(task, url, requested, result)? {
+            self.scheduler.repeat(request.host, task);
+        }
+        Ok(())
+    }
+
+    /// A URL of this host that worked: the latest, or else the page that linked to `refused`.
+    fn witness_for(&mut self, host: HostId, refused: UrlStatus) -> Result<Option<String>, Error> {
+        let url = match self.scheduler.witness(host) {
+            Some(witness) => {
+                let status = self.urls.status(witness.id)?;
+                Some(self.urls.entry(status)?.url)
+            }
+            None => self.urls.entry_and_referrer(refused)?.1,
+        };
+        let is_own = |url: &&str| Parts::of(url).authority == self.scheduler.authority(host);
+        Ok(url.filter(is_own).map(str::to_owned))
+    }
+
+    /// Follows an answer's redirect and records it. It was requested for this role and depth.
+    /// Returns the task if its URL is now wanted for more, and must be requested again.
+    fn conclude(
+        &mut self,
+        task: Task,
+        mut url: QueuedUrl,
+        (role, depth): (Role, u32),
+        mut result: PageResult,
+    ) -> Result<Option<Task>, Error> {
+        let id = task.id;
         if let Some(Redirect { url: target, key, priority }) = &result.redirect {
             let hops = MAX_INLINE_REDIRECTS;
             let is_inline = priority.is_some()
                 && self.intake().is_followed_inline(url.status, url.role, target, *key, hops)?;
             if is_inline && task.inline_redirects() < hops {
                 self.outputs.write_hop(&result)?;
-                return self.scheduler.follow_inline(task, target.clone());
+                return self.scheduler.follow_inline(task, target.clone()).map(|()| None);
             }
             let limit = self.context.options.scope.max_redirects;
             let error = if is_inline {
@@ -278,13 +351,12 @@ impl Partition {
             })?;
         }
         self.catch_up(id, &mut url)?;
-        let held = if result.is_plain_page { Role::Sitemap } else { requested.role };
-        let is_shallower = self.admission.is_shallower(url.depth, requested.depth);
+        let held = if result.is_plain_page { Role::Sitemap } else { role };
+        let is_shallower = self.admission.is_shallower(url.depth, depth);
         if needs_refetch(held, result.record.status.unwrap_or(0), url.role, is_shallower) {
-            self.scheduler.repeat(request.host, task);
-            return Ok(());
+            return Ok(Some(task));
         }
-        self.record(id, url.status, held.max(url.role), &result)
+        self.record(id, url.status, held.max(url.role), &result).map(|()| None)
     }
 
     fn admit_links(&mut self, links: &FoundLinks, page: QueuedUrl) -> Result<(), Error> {

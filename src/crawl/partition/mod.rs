@@ -5,6 +5,7 @@
 
 mod jobs;
 
+use std::collections::VecDeque;
 use std::ops::ControlFlow;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -21,10 +22,11 @@ use super::seed_scope::SeedScope;
 use super::stats::{Stats, Status};
 use crate::config::{Pending, StoredSettings};
 use crate::fetch::{ErrorCode, RetryPolicy};
-use crate::frontier::{HostPace, Scheduler, SchedulerSettings, SchedulerSizes, Sitemaps};
+use crate::frontier::{Delay, HostPace, Scheduler, SchedulerSettings, SchedulerSizes, Sitemaps};
 use crate::layout::{Manifest, Timeline, compact, move_staged};
-use crate::link::{Parts, Via};
+use crate::link::{Parts, Role, Via};
 use crate::output::Outputs;
+use crate::process::HeldResults;
 use crate::store::{Access, LogReader, Unsynced};
 use crate::urldb::{Candidate, DeferredLookups, UrlDb, UrlDbSizes, UrlId, UrlTable};
 use crate::visited::{FingerprintBytes, VisitedMap};
@@ -44,10 +46,14 @@ pub struct Partition {
     handle: Handle,
     urls: UrlDb,
     deferred: DeferredLookups,
+    /// See [`Intake::revised`].
+    revised: VecDeque<UrlId>,
     admission: Admission,
     seeds: SeedScope,
     refill: Refill,
     scheduler: Scheduler,
+    /// Each with the role and depth that it was requested for.
+    held: HeldResults<(Role, u32)>,
     outputs: Outputs,
     /// What the latest checkpoint said, and what the next will add to that.
     manifest: Manifest,
@@ -85,10 +91,12 @@ impl Partition {
         Ok(Self {
             urls: UrlDb::open(&dir.state(), &manifest.urls, &manifest.stats, sizes)?,
             deferred: DeferredLookups::new(budget.deferred_bytes),
+            revised: VecDeque::new(),
             admission: Admission::new(context.scope.clone()),
             seeds: SeedScope::open(&context, manifest.seeds_bytes, extensions.seeds)?,
             refill: Refill::default(),
             scheduler,
+            held: HeldResults::new(&context.scratch),
             outputs: Outputs::open(dir, &options.output, &manifest.outputs)?,
             unchanged,
             written: (progress.pages, progress.bytes),
@@ -131,6 +139,7 @@ impl Partition {
             router: self.router.as_deref(),
             stats: &mut self.manifest.stats,
             pending: &mut self.manifest.pending,
+            revised: &mut self.revised,
         };
         (intake, &mut self.deferred)
     }
@@ -188,6 +197,10 @@ impl Partition {
                 && stats.errors.contains_key(ErrorCode::PageTooLarge.name()),
             truncated: pending.contains(&Pending::RedoTruncated),
         };
+        for &witness in &self.manifest.witnesses {
+            let status = self.urls.status(witness.id)?;
+            self.scheduler.add_witness(Parts::of(self.urls.entry(status)?.url), witness)?;
+        }
         if options.scope.max_pages_per_host.is_some() && self.count_pages()?.is_break()
             || self.rejudge(&retries)?.is_break()
         {
@@ -358,8 +371,8 @@ impl Partition {
     /// Saves the journal and the outputs, and leaves the rest to be rebuilt.
     pub fn close_without_derived(mut self) -> Result<(), Error> {
         self.checkpointer.wait()?;
-        // Pages whose links are still deferred must be fetched again.
-        if self.deferred.is_empty() {
+        // Pages whose links are not all dealt with must be fetched again.
+        if self.deferred.is_empty() && self.revised.is_empty() {
             let mut unsynced = Unsynced::default();
             self.manifest.urls =
                 self.urls.mark_without_derived(&mut self.manifest.stats, &mut unsynced)?;
@@ -373,7 +386,13 @@ fn scheduler(context: &CrawlContext) -> Scheduler {
     let CrawlContext { options, budget, .. } = context;
     let network = Arc::clone(&context.network);
     let paces = options.hosts.iter().map(|(name, host)| {
-        (name.clone(), HostPace { delay: host.delay, concurrency: host.host_concurrency })
+        (
+            name.clone(),
+            HostPace {
+                delay: Delay::of(host.delay, host.auto_delay),
+                concurrency: host.host_concurrency,
+            },
+        )
     });
     let settings = SchedulerSettings {
         politeness: options.politeness.clone(),

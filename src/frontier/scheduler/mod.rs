@@ -1,33 +1,35 @@
 //! Decides what may be requested when. It takes the time and what has happened, and gives decisions.
 
-mod robots;
+mod checks;
 #[cfg(test)]
 mod simulation;
+mod waits;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use reqwest::header::HeaderMap;
-
-use super::health::{DownHost, DownHosts};
+use super::census::Census;
+use super::health::{DownHost, DownHosts, Pause};
 use super::host::{Gate, Host, HostId, Pace, Work};
 use super::host_state::{HostState, Location, Reach};
 use super::host_store::HostStore;
 use super::host_table::HostTable;
+use super::lanes::{Lane, Room};
 use super::options::PolitenessOptions;
-use super::outage::Outage;
-use super::politeness::{HostPace, Limiter, Politeness};
-use super::request::{RequestResult, RobotsJob, ScheduledRequest, Task};
+use super::outage::Outages;
+use super::politeness::{HostPace, Politeness};
+use super::request::{Promptness, RequestResult, RobotsJob, ScheduledRequest, Task};
 use super::robots_cache::RobotsCache;
 use crate::crawl::Error;
 use crate::disk::PinnedPath;
 use crate::fetch::{
-    ErrorCode, Failure, NextUse, Request, RetryDecision, RetryPolicy, literal_addresses,
+    Blame, ErrorCode, Failure, NextUse, Request, RetryDecision, RetryPolicy, literal_addresses,
 };
 use crate::link::{Parts, Priority, Reason, Role};
-use crate::spill::RecordFile;
+use crate::spill::{RecordFile, RecordId};
 use crate::urldb::UrlId;
+use waits::Warnings;
 
 /// Whether a proxy resolves a host's name, for https or else for http.
 pub type ResolvedByProxy = Box<dyn Fn(bool, &str) -> bool + Send>;
@@ -59,13 +61,14 @@ pub enum Next {
     /// It is this URL's turn: read it, and ask [`Scheduler::decide`].
     Url(HostId, Task),
     Robots(ScheduledRequest, RobotsJob),
+    BanCheck(ScheduledRequest, BanCheck),
     /// Look the host up, and tell [`Scheduler::record_lookup`].
     Lookup(HostId),
     Sitemaps(Sitemaps),
     /// Something was settled without a request; ask again.
     Again,
-    /// No host may be asked now. If one waits only for time: until when, and why.
-    Wait(Option<(Duration, Limiter)>),
+    /// No job may start now. If a host waits only for time: until when.
+    Wait(Option<Duration>),
 }
 
 /// What to do with a URL whose turn it is.
@@ -77,6 +80,8 @@ pub enum Decision {
     /// With the rule in words, where there is more to say.
     Skip(Reason, Option<String>),
     Fail(Failure),
+    /// Its answer, which [`Scheduler::hold`] was given, is no ban's. Record it.
+    Release(Task, RecordId),
     /// It stays queued. The scheduler gives it again, unless its host is down.
     Later,
 }
@@ -88,15 +93,34 @@ pub struct Sitemaps {
     pub named: Vec<String>,
 }
 
+/// A request for a page that worked, to see whether the host now refuses it.
+#[derive(Debug)]
+pub struct BanCheck {
+    url: RecordId,
+    failures: u32,
+}
+
+/// A request that a host's pages wait for.
+#[derive(Debug)]
+enum Check {
+    Robots(RobotsJob),
+    Ban(BanCheck),
+}
+
+type ScheduledHost = Host<HostState, Check, Task>;
+
 pub struct Scheduler {
-    hosts: HostTable<HostState, RobotsJob, Task>,
+    hosts: HostTable<HostState, Check, Task>,
     evicted: HostStore,
     robots: RobotsCache,
-    /// Where redirects that wait for their host's turn lead.
+    /// The URLs of checks, and of redirects that wait for their host's turn.
     targets: RecordFile<String>,
     politeness: Politeness,
     down: DownHosts,
-    outage: Outage,
+    outages: Outages,
+    warnings: Warnings,
+    /// As the latest call of [`Self::next`] had it.
+    room: Room,
     /// Any host may have seen a request until then.
     earlier_requests: Option<Duration>,
     settings: SchedulerSettings,
@@ -112,7 +136,9 @@ impl Scheduler {
             targets: RecordFile::new(scratch()),
             politeness: Politeness::new(&settings.politeness, std::mem::take(&mut settings.hosts)),
             down: DownHosts::default(),
-            outage: Outage::default(),
+            outages: Outages::default(),
+            warnings: Warnings::default(),
+            room: Room::default(),
             earlier_requests: None,
             settings,
         }
@@ -144,9 +170,24 @@ impl Scheduler {
         self.down.begin_retry_pass()
     }
 
-    /// For how long the network has been gone.
-    pub fn outage_lasted(&self, now: Duration) -> Duration {
-        self.outage.since().map_or(Duration::ZERO, |since| now.saturating_sub(since))
+    /// For how long the network, the name servers or the proxy have been failing.
+    pub fn outage_lasted(&self) -> Duration {
+        self.outages.longest()
+    }
+
+    pub fn census(&self, now: Duration) -> Census {
+        let mut census = Census::default();
+        for host in self.hosts.busy_hosts() {
+            let is_address_full = || self.hosts.is_address_full(&host.pace);
+            let limiter = waits::limiter(host, &self.politeness, is_address_full, now);
+            census.add(limiter, host.urls(), waits::least_time(host, now));
+        }
+        census
+    }
+
+    /// Whether a lookup of the host's name has failed before the one that is asked for.
+    pub fn is_lookup_retry(&self, host: HostId) -> bool {
+        self.hosts[host].state.failed_lookups > 0
     }
 
     /// A host's name, with its port unless that is the default.
@@ -180,15 +221,16 @@ impl Scheduler {
         Ok(())
     }
 
-    pub fn next(&mut self, now: Duration) -> Result<Next, Error> {
-        let Some(host) = self.hosts.next(now) else {
-            let timer = self.hosts.first_timer();
-            return Ok(Next::Wait(timer.map(|(due, host)| (due, self.limiter(host, now)))));
+    /// The next thing to do for which there is `room`.
+    pub fn next(&mut self, now: Duration, room: Room) -> Result<Next, Error> {
+        self.room = room;
+        let Some(host) = self.hosts.next(now, room) else {
+            return Ok(Next::Wait(self.hosts.first_timer()));
         };
         let next = match self.hosts.take(host)? {
             Some(Work::Again(task)) => return Ok(Next::Url(host, task)),
             Some(Work::Fresh(id)) => return Ok(Next::Url(host, Task { id, ..Task::default() })),
-            Some(Work::Urgent(job)) => self.decide_robots(host, job, now)?,
+            Some(Work::Urgent(check)) => self.decide_check(host, check, now)?,
             None => Next::Again,
         };
         self.refresh(host);
@@ -197,7 +239,7 @@ impl Scheduler {
 
     /// The URL that a task has been redirected to in place, if it has.
     pub fn inline_target(&self, task: &Task) -> Result<Option<String>, Error> {
-        Ok(task.inline_redirect.map(|(target, _)| self.targets.get(target)).transpose()?)
+        Ok(task.inline_redirect().map(|(target, _)| self.targets.get(target)).transpose()?)
     }
 
     /// Whether no retry would follow a failure of this task's next request.
@@ -227,26 +269,29 @@ impl Scheduler {
         role: Role,
         now: Duration,
     ) -> Result<Decision, Error> {
+        if let Some(held) = task.take_held() {
+            return Ok(Decision::Release(task, held));
+        }
         let pages = self.hosts[host].state.pages;
         if !task.is_counted && self.settings.max_pages_per_host.is_some_and(|max| pages >= max) {
             return Ok(Decision::Skip(Reason::HostLimit, None));
         }
-        if self.begin_lookup(host, url.https, now) {
+        if let Some(first) = self.obstacle(host, url.https, now) {
             self.hosts[host].again.push_front(task);
-            return Ok(Decision::Lookup);
+            return Ok(if first == Obstacle::Lookup { Decision::Lookup } else { Decision::Later });
         }
         let state = &self.hosts[host].state;
         if let Some(address) = state.location.barred_address(url.https) {
             let rule = format!("{} is at {address}", url.host());
             return Ok(Decision::Skip(Reason::PrivateAddress, Some(rule)));
         }
-        match (self.down.cause(&state.health), task.pending_failure.take()) {
+        match (self.down.cause(&state.health), task.take_pending_failure()) {
             // A link to a dead host is a result; a page on one waits for it.
-            (Some(cause), _) if role < Role::Page && cause.code != ErrorCode::HttpStatus => {
+            (Some(cause), _) if cause.is_no_such_name() || role < Role::Page && is_dead(cause) => {
                 return Ok(Decision::Fail(cause.clone()));
             }
             (Some(_), _) => return Ok(Decision::Later),
-            (None, Some(failure)) => return Ok(Decision::Fail(*failure)),
+            (None, Some(failure)) => return Ok(Decision::Fail(failure)),
             (None, None) => {}
         }
         if self.needs_robots(host, url.https, now) {
@@ -258,24 +303,28 @@ impl Scheduler {
             return Ok(Decision::Skip(Reason::Robots, Some(rule)));
         }
         self.hosts[host].state.pages += u64::from(!std::mem::replace(&mut task.is_counted, true));
-        Ok(Decision::Request(self.start(host, url.url.to_owned()), task))
+        Ok(Decision::Request(self.start(host, url.url.to_owned(), now), task))
     }
 
     /// Takes the answer to a lookup that was asked for.
     pub fn record_lookup(&mut self, host: HostId, found: Result<Reach, Failure>, now: Duration) {
-        let state = &mut self.hosts[host].state;
-        state.awaits_lookup = false;
+        let Host { name, state, .. } = &mut self.hosts[host];
+        let mut failures = std::mem::take(&mut state.failed_lookups);
+        (state.awaits_lookup, state.wants_lookup) = (false, false);
+        if state.location.has_name() && found.as_ref().err().is_none_or(|it| it.is_final) {
+            self.outages.record_lookup();
+        }
         match found {
-            Ok(reach) => state.location.set(reach, now),
+            Ok(reach) => state.location.set(name, reach, now),
             // Addresses that worked are a better guess than none.
             Err(_) if !state.location.addresses().is_empty() => state.location.keep(now),
             Err(failure) => {
-                let mut failures = state.failed_lookups;
-                if !self.retries_after(host, &failure, None, &mut failures, now).is_retry() {
+                if self.retries_after(host, &failure, None, &mut failures, now).is_retry() {
+                    let state = &mut self.hosts[host].state;
+                    (state.failed_lookups, state.wants_lookup) = (failures, true);
+                } else {
                     self.give_up(host, failure, now);
-                    failures = 0;
                 }
-                self.hosts[host].state.failed_lookups = failures;
             }
         }
         self.refresh(host);
@@ -289,10 +338,16 @@ impl Scheduler {
 
     /// Takes the status of a request. It comes first among the calls about that request.
     pub fn record_response(&mut self, result: &RequestResult, now: Duration) {
-        if let Some(status) = result.status {
-            self.hosts[result.host].state.health.record_status(status);
-            self.outage.record_answer();
+        let health = &mut self.hosts[result.host].state.health;
+        if let Some((status, took)) = result.answer {
+            health.record_answer(status, took);
+            self.outages.record_answer();
             self.down.record_answer(now);
+        }
+        match result.promptness {
+            Promptness::GaveWay => health.set_slow(true),
+            Promptness::Prompt if result.answer.is_some() => health.set_slow(false),
+            Promptness::Prompt | Promptness::Stalled => {}
         }
     }
 
@@ -306,16 +361,23 @@ impl Scheduler {
         now: Duration,
     ) -> Option<Task> {
         let host = result.host;
-        if !self
-            .retries_after(host, failure, result.retry_after, &mut task.failures, now)
-            .is_retry()
-        {
-            if failure.status.is_some() || failure.is_final {
+        match self.retries_after(host, failure, result.retry_after, &mut task.failures, now) {
+            RetryDecision::GiveUp if failure.blame != Blame::Host => {
+                self.give_up(host, failure.clone(), now);
+            }
+            // A certificate is the whole host's.
+            RetryDecision::GiveUp if failure.code == ErrorCode::Tls && failure.is_final => {
+                self.give_up(host, failure.clone(), now);
+            }
+            RetryDecision::GiveUp if failure.status.is_some() || failure.is_final => {
                 return Some(task);
             }
             // Nothing came back, and only the host can show whether the fault is the URL's.
-            task.pending_failure = Some(Box::new(failure.clone()));
-            self.check_host(host, https);
+            RetryDecision::GiveUp => {
+                task.details().pending_failure = Some(failure.clone());
+                self.check_host(host, https);
+            }
+            RetryDecision::AtOnce | RetryDecision::After(_) | RetryDecision::AwaitOutage(_) => {}
         }
         self.repeat(host, task);
         None
@@ -342,8 +404,14 @@ impl Scheduler {
 
     /// Makes `target` the next request of a task.
     pub fn follow_inline(&mut self, mut task: Task, target: String) -> Result<(), Error> {
-        let host = self.host_of(Parts::of(&target))?;
-        task.inline_redirect = Some((self.targets.put(&target)?, task.inline_redirects() + 1));
+        let hop = (self.targets.put(&target)?, task.inline_redirects() + 1);
+        task.details().inline_redirect = Some(hop);
+        self.resume(task, Parts::of(&target))
+    }
+
+    /// Makes a task the next of the host of `url`.
+    pub fn resume(&mut self, task: Task, url: Parts<'_>) -> Result<(), Error> {
+        let host = self.host_of(url)?;
         self.hosts[host].again.push_front(task);
         self.refresh(host);
         Ok(())
@@ -365,9 +433,13 @@ impl Scheduler {
             let literal = literal_addresses(url.host()).map(|addresses| addresses[0]);
             let by_proxy =
                 [false, true].map(|https| (self.settings.is_resolved_by_proxy)(https, url.host()));
-            let (location, configured) =
-                (Location::new(literal, by_proxy), self.politeness.configured(url));
-            (HostState { location, configured, ..HostState::default() }, self.earlier_requests)
+            let state = HostState {
+                location: Location::new(url.authority, literal, by_proxy),
+                configured: self.politeness.configured(url),
+                wants_lookup: literal.is_none() && !by_proxy[usize::from(url.https)],
+                ..HostState::default()
+            };
+            (state, self.earlier_requests)
         });
         let (host, idle) =
             self.hosts.add(Host::new(url.authority, Pace { last_seen, ..Pace::default() }, state));
@@ -377,31 +449,40 @@ impl Scheduler {
         Ok(host)
     }
 
-    /// Returns whether a lookup must come before a request. The host then waits for its answer.
-    fn begin_lookup(&mut self, host: HostId, https: bool, now: Duration) -> bool {
+    /// What must come before a host's next request. A lookup is taken as begun.
+    fn obstacle(&mut self, host: HostId, https: bool, now: Duration) -> Option<Obstacle> {
         let state = &mut self.hosts[host].state;
-        state.awaits_lookup =
-            state.location.needs_lookup(https, now) && self.down.cause(&state.health).is_none();
-        state.awaits_lookup
+        let is_down = self.down.cause(&state.health).is_some();
+        let needs_lookup = !is_down && state.location.needs_lookup(https, now);
+        state.wants_lookup = needs_lookup && state.location.has_name();
+        let lane = if state.wants_lookup { state.lookup_lane() } else { state.request_lane() };
+        if !is_down && !state.location.is_barred() && !self.room.is_open(lane) {
+            return Some(Obstacle::NoRoom);
+        }
+        state.awaits_lookup = needs_lookup;
+        needs_lookup.then_some(Obstacle::Lookup)
     }
 
     /// Counts a request to a host as begun.
-    fn start(&mut self, host: HostId, url: String) -> ScheduledRequest {
+    fn start(&mut self, host: HostId, url: String, now: Duration) -> ScheduledRequest {
         let slot = self.hosts.start(host);
-        let Host { state, pace, .. } = &self.hosts[host];
+        let Host { state, pace, .. } = &mut self.hosts[host];
+        state.last_request = now;
         let request = Request {
             url,
             addresses: state.location.addresses().to_vec(),
             slot,
             next_use: if pace.delay.is_zero() { NextUse::AtOnce } else { NextUse::AfterDelay },
-            header_limit: state.header_limit,
-            secrets: HeaderMap::new(),
+            mode: state.mode,
+            secrets: None,
         };
         ScheduledRequest {
             host,
             request,
+            started: now,
             address_concurrency: pace.concurrency.max(self.settings.politeness.address_concurrency),
             report_arrival: pace.concurrency > 1 && !pace.delay.is_zero(),
+            is_slow: state.health.is_slow(),
         }
     }
 
@@ -414,19 +495,27 @@ impl Scheduler {
         failures: &mut u32,
         now: Duration,
     ) -> RetryDecision {
-        let Host { state, pace, .. } = &mut self.hosts[host];
-        let is_outage = || self.outage.explains(failure, host, state.health.has_answered(), now);
-        let decision = self.settings.retries.decide(failure, failures, pace.delay, is_outage);
-        state.header_limit = state.header_limit.max(failure.needs_header_limit.unwrap_or_default());
-        if let RetryDecision::After(pause) | RetryDecision::AwaitNetwork(pause) = decision {
-            state.health.pause_until(now + pause);
-        }
-        if matches!(decision, RetryDecision::After(_) | RetryDecision::GiveUp) {
-            if failure.code == ErrorCode::Connect {
-                state.location.expire();
+        let Host { state: HostState { health, mode, location, .. }, pace, .. } =
+            &mut self.hosts[host];
+        failure.next_mode.inspect(|&next| mode.merge(next));
+        let decision =
+            self.settings.retries.decide(failure, failures, pace.delay, health.has_answered());
+        match decision {
+            RetryDecision::AtOnce => return decision,
+            RetryDecision::AwaitOutage(pause) if self.outages.record_failure(failure, now) => {
+                health.pause_until(now + pause, Pause::Outage(failure.blame));
+                return decision;
             }
-            self.obey_retry_after(host, retry_after, now);
+            RetryDecision::AwaitOutage(_) => return RetryDecision::GiveUp,
+            RetryDecision::After(pause) => health.pause_until(now + pause, Pause::BackOff),
+            RetryDecision::GiveUp => {}
         }
+        match failure.code {
+            ErrorCode::Connect => location.expire(),
+            ErrorCode::Timeout => health.set_slow(true),
+            _ => {}
+        }
+        self.obey_retry_after(host, retry_after, now);
         decision
     }
 
@@ -434,7 +523,10 @@ impl Scheduler {
         let Host { name, state, .. } = &mut self.hosts[host];
         match wait.map(RetryPolicy::accept_pause) {
             None => {}
-            Some(Ok(pause)) => state.health.pause_until(now + pause),
+            Some(Ok(pause)) => {
+                self.warnings.of_wait(name, "for a pause of", pause);
+                state.health.pause_until(now + pause, Pause::BackOff);
+            }
             Some(Err(failure)) => self.down.add_for_run(name, &mut state.health, failure, now),
         }
     }
@@ -445,42 +537,47 @@ impl Scheduler {
         self.down.add(name, &mut state.health, failure, now);
     }
 
-    fn configured_pace(&self, state: &HostState) -> (Duration, u32) {
-        self.politeness.pace(state.configured, state.location.is_loopback(), state.has_own_pages)
-    }
-
-    fn limiter(&self, host: HostId, now: Duration) -> Limiter {
-        let (state, delay) = (&self.hosts[host].state, self.hosts[host].pace.delay);
-        match () {
-            () if self.outage.since().is_some() => Limiter::Outage,
-            () if state.health.paused_until() > now => Limiter::BackOff,
-            () if delay == self.configured_pace(state).0 => Limiter::Delay(delay),
-            () if delay == state.crawl_delay() => Limiter::CrawlDelay(delay),
-            () => Limiter::BackOff,
-        }
-    }
-
     /// Works out a host's pace and gate from its state. After this an idle host may be evicted.
-    fn refresh(&mut self, host: HostId) {
-        let (delay, concurrency) = self.configured_pace(&self.hosts[host].state);
-        let Host { name, state, pace, gate, .. } = &mut self.hosts[host];
+    fn refresh(&mut self, id: HostId) {
+        let host = &mut self.hosts[id];
+        let is_last = host.urls() == 0;
+        let Host { state, pace, gate, urgent, .. } = host;
+        if let Some(url) = state.refusals.begin_check(is_last) {
+            urgent.push_back(Check::Ban(BanCheck { url, failures: 0 }));
+        }
         *pace = if self.down.cause(&state.health).is_some() || state.location.is_barred() {
             // No request will be made, so there is nothing to wait for.
             Pace { concurrency: u32::MAX, last_seen: pace.last_seen, ..Pace::default() }
         } else {
+            let (delay, concurrency) = self.politeness.pace(state.configured, state.traits());
+            let lane = if state.wants_lookup { state.lookup_lane() } else { state.request_lane() };
             Pace {
                 delay: delay.max(state.crawl_delay()).max(state.health.throttle_delay()),
                 concurrency,
-                paused_until: state.health.paused_until(),
-                server: Some(state.location.server(name)),
-                ..*pace
+                last_seen: pace.last_seen,
+                paused_until: state.health.paused().0,
+                server: Some(state.location.server()),
+                lane,
+                is_favoured: lane == Lane::Slow && state.health.has_answered(),
             }
         };
-        *gate = match (state.awaits_lookup, state.awaits_robots) {
+        *gate = match (state.awaits_lookup, state.awaits_robots || state.refusals.is_checking()) {
             (true, _) => Gate::Closed,
             (false, true) => Gate::UrgentOnly,
             (false, false) => Gate::Open,
         };
-        self.hosts.update(host);
+        self.hosts.update(id);
     }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Obstacle {
+    Lookup,
+    /// The host was in the wrong lane for what it needs.
+    NoRoom,
+}
+
+/// Whether a host that is down for this cause cannot be reached by anyone.
+fn is_dead(cause: &Failure) -> bool {
+    cause.blame == Blame::Host && cause.code != ErrorCode::HttpStatus
 }

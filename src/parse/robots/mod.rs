@@ -1,5 +1,6 @@
 //! robots.txt, by RFC 9309.
 
+mod blocks;
 mod file;
 mod pattern;
 mod rules;
@@ -10,6 +11,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use blocks::BlockIndex;
 use rules::RuleIndex;
 
 /// How much of a robots.txt is read. The RFC asks for at least 500 KiB.
@@ -44,6 +46,11 @@ impl Robots {
             return None;
         }
         self.rules.disallowed_by(pattern::normal_path(path_and_query).as_bytes())
+    }
+
+    /// The rules in a form that can be checked on disk.
+    pub(crate) fn blocks(&self) -> (BlockIndex, Vec<u8>) {
+        BlockIndex::new(&self.rules)
     }
 
     pub fn crawl_delay(&self) -> Option<Duration> {

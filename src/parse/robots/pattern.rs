@@ -9,12 +9,12 @@ use std::borrow::Cow;
 use memchr::memmem;
 use percent_encoding::percent_encode_byte;
 
-fn is_unreserved(byte: u8) -> bool {
+const fn is_unreserved(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'.' | b'_' | b'~')
 }
 
 /// `'` is reserved, but URL parsers encode it in a query.
-fn stays_plain(byte: u8) -> bool {
+const fn stays_plain(byte: u8) -> bool {
     is_unreserved(byte)
         || matches!(byte, b'/' | b'?' | b'=' | b'&' | b':' | b'@' | b'+' | b',' | b';')
         || matches!(byte, b'!' | b'(' | b')' | b'[' | b']')
@@ -41,7 +41,15 @@ fn push_normal(mut text: &[u8], normal: &mut String) {
 }
 
 pub fn normal_path(path: &str) -> Cow<'_, str> {
-    if path.bytes().all(stays_plain) {
+    const PLAIN: [bool; 256] = {
+        let (mut table, mut byte) = ([false; 256], 0);
+        while byte < table.len() {
+            table[byte] = stays_plain(byte as u8);
+            byte += 1;
+        }
+        table
+    };
+    if path.bytes().all(|byte| PLAIN[usize::from(byte)]) {
         return path.into();
     }
     let mut normal = String::with_capacity(path.len() + 8);

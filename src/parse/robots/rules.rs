@@ -4,6 +4,9 @@
 //! start is a prefix of its own. Every rule whose start is a prefix of a path then lies on the
 //! chain from the last rule that sorts at or before the path.
 
+use std::cmp::Reverse;
+
+use bytemuck::{Pod, Zeroable};
 use serde::{Deserialize, Serialize};
 
 use super::Rule;
@@ -22,8 +25,9 @@ pub struct RuleIndex {
     entries: Box<[Entry]>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-struct Entry {
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Pod, Zeroable)]
+#[repr(C)]
+pub struct Entry {
     /// The pattern is `patterns[start..end]`, and has no `*` or `$` before `literal_end`.
     start: u32,
     literal_end: u32,
@@ -31,22 +35,77 @@ struct Entry {
     /// How far back the next entry of the chain is, or zero.
     back: u32,
     line: u32,
-    allow: bool,
+    /// 1 or 0.
+    allow: u32,
 }
 
+/// The longer pattern wins, then `Allow`, then the earlier line.
+pub type Rank = (u32, u32, Reverse<u32>);
+
 impl Entry {
-    fn literal(self, patterns: &str) -> &[u8] {
-        &patterns.as_bytes()[self.start as usize..self.literal_end as usize]
+    pub fn literal(self, patterns: &[u8]) -> &[u8] {
+        &patterns[self.start as usize..self.literal_end as usize]
     }
 
-    fn pattern(self, patterns: &str) -> &str {
+    pub fn pattern(self, patterns: &[u8]) -> &[u8] {
         &patterns[self.start as usize..self.end as usize]
     }
 
-    /// The longer pattern wins, then `Allow`, then the earlier line.
-    fn rank(self) -> (u32, bool, std::cmp::Reverse<u32>) {
-        (self.end - self.start, self.allow, std::cmp::Reverse(self.line))
+    pub fn rank(self) -> Rank {
+        (self.end - self.start, self.allow, Reverse(self.line))
     }
+
+    /// The rule, if it is a `Disallow`.
+    pub fn barring(self, patterns: &[u8]) -> Option<Rule<'_>> {
+        let pattern = str::from_utf8(self.pattern(patterns)).unwrap_or_default();
+        (self.allow == 0).then_some(Rule { line: self.line, pattern })
+    }
+
+    /// The same rule, with its pattern copied to the end of `to`.
+    pub fn copy(self, from: &[u8], to: &mut Vec<u8>) -> Self {
+        let moved = |offset: u32| offset - self.start + to.len() as u32;
+        let [start, literal_end, end] = [self.start, self.literal_end, self.end].map(moved);
+        to.extend(self.pattern(from));
+        Self { start, literal_end, end, ..self }
+    }
+}
+
+/// Points each of sorted `entries` to the next on its chain.
+pub fn link(entries: &mut [Entry], patterns: &[u8]) {
+    let mut chain: Vec<usize> = Vec::new();
+    for index in 0..entries.len() {
+        let literal = entries[index].literal(patterns);
+        while chain.pop_if(|at| !literal.starts_with(entries[*at].literal(patterns))).is_some() {}
+        entries[index].back = chain.last().map_or(0, |before| (index - before) as u32);
+        chain.push(index);
+    }
+}
+
+/// The entry at `index`, and the rest of its chain.
+pub fn chain(entries: &[Entry], index: Option<usize>) -> impl Iterator<Item = Entry> {
+    let next = |&index: &usize| {
+        let back = entries[index].back as usize;
+        (back > 0).then(|| index - back)
+    };
+    std::iter::successors(index, next).map(|index| entries[index])
+}
+
+/// The most specific of linked `entries` that matches `path`.
+pub fn best_match(entries: &[Entry], patterns: &[u8], path: &[u8]) -> Option<Entry> {
+    let last = entries.partition_point(|entry| entry.literal(patterns) <= path);
+    let mut pairs = None;
+    let mut best: Option<Entry> = None;
+    for entry in chain(entries, last.checked_sub(1)) {
+        let (literal, pattern) = (entry.literal(patterns), entry.pattern(patterns));
+        let tail = &pattern[literal.len()..];
+        if best.is_none_or(|best| best.rank() <= entry.rank())
+            && (tail.is_empty() || pairs.get_or_insert_with(|| Pairs::of(path)).may_match(tail))
+            && path.strip_prefix(literal).is_some_and(|rest| tail_matches(tail, rest))
+        {
+            best = Some(entry);
+        }
+    }
+    best
 }
 
 impl RuleIndex {
@@ -68,25 +127,22 @@ impl RuleIndex {
                     end: patterns.len() as u32,
                     back: 0,
                     line: line.number,
-                    allow: line.allow,
+                    allow: line.allow.into(),
                 });
             }
         }
+        let bytes = patterns.as_bytes();
         entries.sort_unstable_by_key(|entry| {
-            (entry.literal(&patterns), entry.pattern(&patterns), std::cmp::Reverse(entry.rank()))
+            (entry.literal(bytes), entry.pattern(bytes), Reverse(entry.rank()))
         });
-        entries.dedup_by_key(|entry| entry.pattern(&patterns));
-
-        let mut chain: Vec<usize> = Vec::new();
-        for index in 0..entries.len() {
-            let literal = entries[index].literal(&patterns);
-            while chain.pop_if(|at| !literal.starts_with(entries[*at].literal(&patterns))).is_some()
-            {
-            }
-            entries[index].back = chain.last().map_or(0, |before| (index - before) as u32);
-            chain.push(index);
-        }
+        entries.dedup_by_key(|entry| entry.pattern(bytes));
+        link(&mut entries, bytes);
         Self { patterns: patterns.into(), entries: entries.into() }
+    }
+
+    /// The entries, and the text of their patterns.
+    pub fn parts(&self) -> (&[Entry], &[u8]) {
+        (&self.entries, self.patterns.as_bytes())
     }
 
     pub fn is_empty(&self) -> bool {
@@ -98,29 +154,7 @@ impl RuleIndex {
     }
 
     pub fn disallowed_by(&self, path: &[u8]) -> Option<Rule<'_>> {
-        let patterns = &*self.patterns;
-        let last = self.entries.partition_point(|entry| entry.literal(patterns) <= path);
-        let chain = std::iter::successors(last.checked_sub(1), |&index| {
-            let back = self.entries[index].back as usize;
-            (back > 0).then(|| index - back)
-        });
-        let mut pairs = None;
-        let mut best: Option<Entry> = None;
-        for entry in chain.map(|index| self.entries[index]) {
-            if best.is_some_and(|best| best.rank() > entry.rank()) {
-                continue;
-            }
-            let literal = entry.literal(patterns);
-            let Some(rest) = path.strip_prefix(literal) else { continue };
-            let tail = &entry.pattern(patterns).as_bytes()[literal.len()..];
-            if tail.is_empty()
-                || pairs.get_or_insert_with(|| Pairs::of(path)).may_match(tail)
-                    && tail_matches(tail, rest)
-            {
-                best = Some(entry);
-            }
-        }
-        let entry = best.filter(|entry| !entry.allow)?;
-        Some(Rule { line: entry.line, pattern: entry.pattern(patterns) })
+        let (entries, patterns) = self.parts();
+        best_match(entries, patterns, path)?.barring(patterns)
     }
 }
