@@ -233,7 +233,7 @@ fn show(name: &str, runs: &[Run], our_most_live: f64) {
         "{name:<11}{most:>7}{all:>8}{end:>8}{exit:>6}{cpu:>8.1}{peak:>10.0}{:>9.3}{repeated:>10}\
          {robots:>12}{least:>14}{usual:>8}{:>11}",
         live_share * 100.0,
-        cell(most_live / our_most_live),
+        cell(if our_most_live.is_finite() { most_live / our_most_live } else { f64::NAN }),
     );
     if let Some(MissingNames { count, with_dns_record, times_asked }) = missing_names {
         let mean = times_asked.iter().sum::<u64>() as f64 / *count as f64;
