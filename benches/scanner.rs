@@ -7,7 +7,7 @@ use std::process::Command;
 use std::time::Instant;
 
 use bloomcrawl::parse::{
-    Content, CssScanner, Extractor, Field, HtmlScanner, Robots, SitemapReader,
+    Content, CssScanner, ExtractOptions, Extractor, Field, HtmlScanner, Item, Robots, SitemapReader,
 };
 use lol_html::{HtmlRewriter, Settings, element};
 use url::Url;
@@ -113,24 +113,34 @@ fn links() {
     }
 }
 
-const OUTPUTS: [&str; 3] = ["fields", "text", "markdown"];
+const OUTPUTS: [&str; 5] = ["fields", "items", "text", "main", "markdown"];
 
 /// A function that extracts `output` and tells whether it could, and its memory for `PEAK_BYTES`.
 fn extractor(output: &str) -> (impl Fn(&[u8]) -> bool + use<>, u64) {
     let field =
         |selector: &str, all| Field { name: selector.into(), selector: selector.into(), all };
-    let extractor = match output {
-        "fields" => Extractor::new(
-            Content::None,
-            &[field("h1", false), field("a@href", true), field("p.c", true)],
-        ),
-        "text" => Extractor::new(Content::Text, &[]),
-        _ => Extractor::new(Content::Markdown, &[]),
+    let mut options = ExtractOptions { main: output == "main", ..ExtractOptions::default() };
+    match output {
+        "fields" => {
+            options.fields = vec![field("h1", false), field("a@href", true), field("p.c", true)]
+        }
+        "items" => {
+            options.items = vec![Item {
+                name: "a".into(),
+                each: "p, a, li, tr".into(),
+                fields: vec![field(":scope", false)],
+            }]
+        }
+        "text" | "main" => options.content = Content::Text,
+        _ => options.content = Content::Markdown,
     }
-    .unwrap();
+    let extractor = Extractor::new(&options).unwrap();
     let bound = extractor.memory_for(PEAK_BYTES as u64);
     let base = Url::parse("https://docs.example.com/manual/").unwrap();
-    (move |page: &[u8]| extractor.extract(page, encoding_rs::UTF_8, &base).is_ok(), bound)
+    (
+        move |page: &[u8]| extractor.extract(page, encoding_rs::UTF_8, Some(&base)).limit.is_none(),
+        bound,
+    )
 }
 
 fn extract() {

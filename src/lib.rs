@@ -26,7 +26,8 @@
 //! # Ok::<_, Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! [`hooks`] put a program's own code into a crawl.
+//! [`hooks`] put a program's own code into a crawl. [`extract`] works on pages and [`warc`] files that
+//! are already at hand.
 //!
 //! The Cargo features `cluster` and `practice` add those modules, and `cli` the program. All are on
 //! by default. A crawl keeps within the process's limit on open files, which
@@ -50,6 +51,7 @@ pub mod cluster;
 pub mod config;
 pub mod crawl;
 mod disk;
+pub mod extract;
 pub mod fetch;
 pub mod frontier;
 pub mod hooks;
@@ -71,6 +73,7 @@ mod spill;
 mod store;
 mod urldb;
 pub mod visited;
+pub mod warc;
 
 /// What the fuzz targets need of the private modules.
 #[cfg(fuzzing)]

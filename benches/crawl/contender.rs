@@ -174,10 +174,10 @@ impl Contender {
         scrapy
     }
 
-    pub fn scrapy(seed: &str) -> Self {
+    pub fn scrapy(spider: &str, seed: &str) -> Self {
         let mut scrapy =
             Self::new("scrapy", "scrapy", &format!("runspider -a seed={seed} -o fields.jsonl"));
-        scrapy.args.push(format!("{PEERS}/scrapy_fields.py"));
+        scrapy.args.push(format!("{PEERS}/scrapy_{spider}.py"));
         scrapy
     }
 

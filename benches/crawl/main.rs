@@ -23,6 +23,7 @@ mod memory;
 mod relay;
 mod robots;
 mod rough;
+mod shop;
 mod site;
 mod speed;
 mod state;

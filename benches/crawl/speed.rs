@@ -9,9 +9,10 @@ use bloomcrawl::practice::PracticeOptions;
 
 use crate::contender::{self, Contender, Cost, line_up, work_dir};
 use crate::median::median;
+use crate::shop;
 use crate::site::{Coverage, Site};
 
-pub const SCENARIOS: [&str; 10] = [
+pub const SCENARIOS: [&str; 11] = [
     "docs",
     "generated",
     "https",
@@ -21,6 +22,7 @@ pub const SCENARIOS: [&str; 10] = [
     "tiny",
     "warc",
     "fields",
+    "items",
     "stream",
 ];
 
@@ -84,7 +86,14 @@ pub fn set_up(name: &str, dir: &Path) -> Option<(Site, Vec<Contender>)> {
             let site = web(PracticeOptions { pages: 5000, ..base });
             let seed = fs::read_to_string(dir.join("seeds.txt")).unwrap();
             let flags = format!("{FAST} --set extract.heading=h1 --set extract.sections=[\"h2\"]");
-            (site, vec![Contender::bloomcrawl(&flags), Contender::scrapy(seed.trim())])
+            (site, vec![Contender::bloomcrawl(&flags), Contender::scrapy(name, seed.trim())])
+        }
+        "items" => {
+            shop::write(&dir.join("shop"));
+            let site = Site::files(&dir.join("shop"), dir);
+            let seed = fs::read_to_string(dir.join("seeds.txt")).unwrap();
+            let ours = Contender::bloomcrawl(&format!("{FAST} {}", shop::ITEMS));
+            (site, vec![ours, Contender::scrapy(name, seed.trim())])
         }
         "stream" => (
             web(PracticeOptions { pages: 50_000, ..base }),

@@ -22,12 +22,15 @@ class Fields(scrapy.Spider):
         self.queued = {self.seed}
         yield scrapy.Request(self.seed)
 
-    def parse(self, response: Response, **_: Any) -> Iterator[Any]:
+    def rows(self, response: Response) -> Iterator[dict[str, Any]]:
         yield {
             "url": response.url,
             "heading": response.css("h1::text").get(),
             "sections": response.css("h2::text").getall(),
         }
+
+    def parse(self, response: Response, **_: Any) -> Iterator[Any]:
+        yield from self.rows(response)
         # A set of its own is much quicker than making a request for Scrapy's filter to drop.
         for href in response.css("a::attr(href)").getall():
             url = response.urljoin(href).partition("#")[0]

@@ -5,17 +5,20 @@
 mod broken;
 mod cluster;
 mod completions;
+mod coverage;
 mod crawl;
 mod demo;
 mod diff;
 mod exit;
 mod export;
+mod extract;
 mod init;
 mod log;
 mod paths;
 mod plan;
 mod report;
 mod set;
+mod settings;
 mod signals;
 mod stats;
 mod stored;
@@ -53,8 +56,10 @@ enum Command {
     Stats(stats::Args),
     /// Show what became of a URL, the reason, and the links that led to it
     Why(why::Args),
-    /// List a crawl's URLs as text, CSV or JSON lines
+    /// List a crawl's URLs, records or items as text, CSV or JSON lines
     Export(export::Args),
+    /// Extract content, fields and items from a crawl's archive, WARC files or HTML files
+    Extract(extract::Args),
     /// List the URLs that do not work, and the pages that link to them
     Broken(broken::Args),
     /// List the URLs that are new, gone or changed between two crawls
@@ -91,6 +96,7 @@ pub fn main() -> ExitCode {
         Command::Stats(args) => stats::run(&args),
         Command::Why(args) => why::run(&args),
         Command::Export(args) => export::run(&args),
+        Command::Extract(args) => extract::run(&args),
         Command::Broken(args) => broken::run(&args),
         Command::Diff(args) => diff::run(&args),
         Command::Report(args) => report::run(&args),

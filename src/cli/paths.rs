@@ -12,7 +12,8 @@ pub(super) fn directory() -> impl TypedValueParser<Value = PathBuf> {
 
 /// The directory that a crawl writes.
 pub(super) fn output_directory() -> impl TypedValueParser<Value = PathBuf> {
-    let advice = "To print a crawl's records, run: bloomcrawl export DIR --format jsonl";
+    let advice =
+        "To print a crawl's records, add --stdout or run: bloomcrawl export DIR --format jsonl";
     refuse_dash(format!("{NOT_A_DIRECTORY}. {advice}")).try_map(move |path| {
         if path.exists() && !path.is_dir() {
             Err(format!("this is a file, and a crawl needs a directory of its own. {advice}"))

@@ -11,8 +11,11 @@ use url::Url;
 use super::value::{Checked, expand, nearest};
 use super::{Config, Setting, hosts, keys};
 use crate::fetch::Secret;
-use crate::parse::{Content, Extractor, Field};
+use crate::parse::{Field, Item, check_field, is_selector};
 use crate::seeds::Source;
+
+/// The tables whose keys are the user's own words.
+const FREE_TABLES: [&str; 3] = ["extract", "items", "hosts"];
 
 pub(super) fn apply(config: &mut Config, setting: &Setting) -> Checked<()> {
     let parts: Vec<&str> = setting.key.iter().map(String::as_str).collect();
@@ -23,8 +26,16 @@ pub(super) fn apply(config: &mut Config, setting: &Setting) -> Checked<()> {
         ["extract", name] => {
             let fields = &mut config.options.output.extract;
             fields.retain(|earlier| earlier.name != name);
-            fields.push(field(name, setting)?);
+            fields.push(field(name, setting, false)?);
             Ok(())
+        }
+        ["items", name, ref key @ ..] => {
+            let items = &mut config.options.output.items;
+            let index = items.iter().position(|item| item.name == name).unwrap_or_else(|| {
+                items.push(Item { name: name.to_owned(), ..Item::default() });
+                items.len() - 1
+            });
+            apply_to_item(&mut items[index], key, setting)
         }
         _ => {
             let name = parts.join(".");
@@ -36,10 +47,31 @@ pub(super) fn apply(config: &mut Config, setting: &Setting) -> Checked<()> {
     }
 }
 
+/// A field that is set again keeps its place among the columns.
+fn apply_to_item(item: &mut Item, key: &[&str], setting: &Setting) -> Checked<()> {
+    match key {
+        [] if setting.value.is_table() => {}
+        ["each"] => item.each = selector(setting.text()?)?,
+        [name] => {
+            let field = field(name, setting, true)?;
+            match item.fields.iter_mut().find(|earlier| earlier.name == *name) {
+                Some(earlier) => *earlier = field,
+                None => item.fields.push(field),
+            }
+        }
+        _ => {
+            return Err(
+                "expected a table [items.NAME], with `each` and a selector for each field".into()
+            );
+        }
+    }
+    Ok(())
+}
+
 /// Checks a setting's key and not its value.
 pub(super) fn check_name(setting: &Setting) -> Checked<()> {
     let name = setting.name();
-    let is_free_form = name.starts_with("hosts.") || name.starts_with("extract.");
+    let is_free_form = name.split_once('.').is_some_and(|(table, _)| FREE_TABLES.contains(&table));
     if is_free_form || keys::find(&name).is_some() {
         return Ok(());
     }
@@ -50,15 +82,14 @@ pub(super) fn check_name(setting: &Setting) -> Checked<()> {
 fn check_table(name: &str, setting: &Setting) -> Checked<()> {
     let mut names: Vec<&str> = keys::KEYS.iter().map(|key| key.name).collect();
     let tables = names.iter().filter_map(|key| Some(key.split_once('.')?.0));
-    let tables: Vec<&str> = tables.chain(["extract", "hosts"]).collect();
+    let tables: Vec<&str> = tables.chain(FREE_TABLES).collect();
     let (first, rest) = name.split_once('.').unwrap_or((name, ""));
     match (tables.contains(&first), setting.value.is_table()) {
         (true, true) if rest.is_empty() => return Ok(()),
         (true, false) if rest.is_empty() => return Err(format!("expected a table, as [{name}]")),
         (false, is_table) if is_table || !rest.is_empty() => {
             let table = nearest(first, &tables).unwrap_or_default();
-            names =
-                if is_table || ["extract", "hosts"].contains(&table) { vec![table] } else { names };
+            names = if is_table || FREE_TABLES.contains(&table) { vec![table] } else { names };
         }
         _ => {}
     }
@@ -111,13 +142,18 @@ pub(super) fn nats_servers(text: &str) -> Checked<Vec<Secret>> {
     text.split(',').map(server).collect()
 }
 
-fn field(name: &str, setting: &Setting) -> Checked<Field> {
+pub(super) fn selector(text: &str) -> Checked<String> {
+    is_selector(text)
+        .then(|| text.to_owned())
+        .ok_or_else(|| format!("`{text}` is not a valid CSS selector"))
+}
+
+fn field(name: &str, setting: &Setting, is_in_item: bool) -> Checked<Field> {
     let selectors = setting.list(|selector| Ok(selector.to_owned())).unwrap_or_default();
     let [selector] = <[String; 1]>::try_from(selectors)
         .map_err(|_| r#"expected "selector" for the first match or ["selector"] for all"#)?;
     let field = Field { name: name.to_owned(), selector, all: setting.value.is_array() };
-    Extractor::new(Content::None, std::slice::from_ref(&field))
-        .map_err(|error| error.to_string())?;
+    check_field(&field, is_in_item).map_err(|error| error.to_string())?;
     Ok(field)
 }
 

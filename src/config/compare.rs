@@ -27,7 +27,7 @@ macro_rules! as_they_serialize {
     )*};
 }
 
-as_they_serialize!(bool, u32, u64, usize, f64, NonZeroU32, StayIn, Content);
+as_they_serialize!(bool, u32, u64, usize, f64, NonZeroU32, String, StayIn, Content);
 
 impl Comparable for Duration {
     fn value(&self) -> Value {

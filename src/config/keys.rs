@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use self::InCluster::{Agreed, Own, Refused, Same};
 use self::OnResume::{Fixed, Free, OnlyOff, Rejudge, WhenRaised};
 use self::Pending::{FindSitemaps, RedoTooLarge, RedoTruncated};
-use super::apply::{directory, name_server, nats_servers, network, proxy, regex, seed};
+use super::apply::{directory, name_server, nats_servers, network, proxy, regex, seed, selector};
 use super::compare::{Comparable, delay, routes, sorted};
 use super::hosts::{MAX_CONCURRENCY, header_value};
 use super::value::{Checked, HUGE, expand, parse_memory_limit, parse_rate, parse_url_count};
@@ -241,6 +241,21 @@ pub const KEYS: &[Key] = keys! { s, it;
     "output.content": Fixed, Same,
         options.output.content = s.choice()?,
         r#""none""#, r#"or "html", "text" or "markdown", into pages.jsonl"#;
+    "output.main": Fixed, Same,
+        options.output.main = s.flag()?,
+        "false", "the content is the page's main part, without menus and the like";
+    "output.select": Fixed, Same,
+        options.output.select = Some(selector(s.text()?)?),
+        r#""article""#, "unset; a CSS selector for the content, where you know better";
+    "output.drop": Fixed, Same,
+        options.output.drop = s.list(selector)?,
+        "[]", r#"CSS selectors for what to leave out of it, such as [".advert"]"#;
+    "output.only": Fixed, Same,
+        options.output.only = s.list(regex)?,
+        "[]", "extract only from these URLs, such as ['/product/']";
+    "output.metadata": Fixed, Same,
+        options.output.metadata = s.flag()?,
+        "false", "description, author, date, OpenGraph, JSON-LD and microdata";
     "output.save_links": Fixed, Same,
         options.output.save_links = s.flag()?,
         "false", "keep every link, not only each URL's first referrer";
@@ -299,6 +314,9 @@ pub const TABLES: &[Key] = &[
     table("extract", Fixed, Same, |it| {
         json!(sorted(&it.options.output.extract, |field| field.name.clone()))
     }),
+    table("items", Fixed, Same, |it| {
+        json!(sorted(&it.options.output.items, |item| item.name.clone()))
+    }),
     table("hosts", Free, Agreed, |it| it.options.hosts.value()),
 ];
 
@@ -318,4 +336,9 @@ pub fn values(in_force: InForce<'_>) -> impl Iterator<Item = (&'static Key, Valu
 
 pub(super) fn find(name: &str) -> Option<&'static Key> {
     KEYS.iter().find(|key| key.name == name)
+}
+
+/// Whether a file may have this name at its top level.
+pub(super) fn is_table_or_key(name: &str) -> bool {
+    KEYS.iter().chain(TABLES).any(|key| key.name.split('.').next() == Some(name))
 }

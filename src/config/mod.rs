@@ -83,11 +83,18 @@ impl Config {
                 in_force.push(setting);
             }
         }
-        for setting in in_force {
+        for &setting in &in_force {
             apply::apply(&mut config, setting).map_err(|problem| setting.error(problem))?;
             if !setting.value.is_table() {
                 let value = setting.public_value().unwrap_or_else(|| HIDDEN.to_owned());
                 config.shown.insert(setting.name(), value);
+            }
+        }
+        for item in &config.options.output.items {
+            let first =
+                in_force.iter().find(|it| it.key.starts_with(&["items".into(), item.name.clone()]));
+            if let (Err(error), Some(setting)) = (item.check(), first) {
+                return Err(setting.error(error.to_string()));
             }
         }
         Ok(config)

@@ -67,6 +67,16 @@ impl Setting {
         self.is_reset
     }
 
+    /// Whether extraction from files has a use for it.
+    pub fn bears_on_extraction(&self) -> bool {
+        let is_table =
+            |table: &String| matches!(&**table, "output" | "extract" | "items" | "memory_limit");
+        let is_known = |table: &String| super::keys::is_table_or_key(table);
+        // An unknown table may be a misspelling of one that does.
+        self.key.first().is_some_and(|it| is_table(it) || !is_known(it))
+            || self.name() == "fetch.user_agent"
+    }
+
     /// What relative paths in the value start from.
     pub fn base(&self) -> &Path {
         &self.base

@@ -10,6 +10,7 @@ use serde_json::Value;
 use super::cluster::ClusterOptions;
 use super::keys::{self, InForce, Key, OnResume, Pending};
 use crate::crawl::{Error, Options};
+use crate::output::Item;
 
 /// By key, each value that is set. It holds no secret.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -118,6 +119,10 @@ impl StoredSettings {
 
     pub fn save_links(&self) -> bool {
         self.typed("output.save_links")
+    }
+
+    pub fn items(&self) -> Vec<Item> {
+        self.typed("items")
     }
 
     /// The names of the `[extract]` fields.

@@ -12,6 +12,11 @@ const FREE_TABLES: &str = r#"
 #price = "span.price"           # unset; the text of the first match
 #images = ["img@src"]           # unset; a list takes all matches, and @ takes an attribute
 
+#[items.product]                # unset; a row for each match, under the record's items.product
+#each = "li.product"            # unset; the other keys are as in [extract], within each match
+#name = "h3"                    # unset
+#link = "a@href"                # unset
+
 #[hosts."docs.example.com"]     # unset; settings for one host
 #delay = "250ms"                # unset
 #host_concurrency = 4           # unset

@@ -53,6 +53,8 @@ pub const SPOOL: usize = 256 << 10;
 #[derive(Clone, Copy, Debug)]
 pub struct Budget {
     pub threads: usize,
+    /// For each of those. A low limit allows few fetch threads, but extraction still gets every core.
+    pub compute_threads: usize,
     /// Requests in flight that the descriptors allow.
     pub sockets: usize,
     /// Requests in flight that have their memory set aside.
@@ -152,6 +154,11 @@ impl Budget {
         let host_index_bytes = share(1).max(crate::visited::MIN_MEMORY);
         Self {
             threads: threads as usize,
+            compute_threads: if extracts {
+                (cores as u64).min(workers).div_ceil(threads).max(1) as usize
+            } else {
+                1
+            },
             sockets: sockets as usize,
             credit,
             requests_on_credit: (2 * active_on_credit).min(wanted) as usize,
@@ -240,6 +247,15 @@ mod tests {
             assert!(budget.workers >= 256 && budget.requests_on_credit >= 2048, "{budget:?}");
             assert!(budget.lookups >= 2000, "{budget:?}");
         }
+    }
+
+    #[test]
+    fn extraction_has_every_core_at_the_least_limit() {
+        let mut options = Options::new("");
+        options.output.main = true;
+        let budget =
+            Budget::new(&options, Resources { memory: 64 * MIB, cores: 6, open_files: 1024 });
+        assert_eq!((budget.threads, budget.compute_threads), (2, 3));
     }
 
     #[test]

@@ -2,6 +2,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tokio::sync::Semaphore;
+use url::Url;
 
 use super::budget::{Budget, Resources, SPOOL};
 use super::error::Error;
@@ -14,6 +15,7 @@ use crate::fetch::{Network, Resolver};
 use crate::layout::CrawlDir;
 use crate::link::{Fingerprinter, Scope};
 use crate::memory::{Credit, Trimmer, check_limit};
+use crate::output::is_among;
 use crate::parse::Extractor;
 use crate::spill::Spool;
 
@@ -57,9 +59,8 @@ impl CrawlContext {
         );
         let network = Arc::new(network.map_err(|(key, cause)| Error::setting(key, cause))?);
         let output = &options.output;
-        let extractor = output
-            .extracts()
-            .then(|| Extractor::new(output.content, &output.extract).map(Arc::new));
+        let extractor =
+            output.extracts().then(|| Extractor::new(&output.extraction()).map(Arc::new));
         let heavy = Arc::new(Semaphore::new((budget.heavy_bytes >> 10) as usize));
         let dir = CrawlDir::named(&options.directory);
         Ok(Self {
@@ -88,6 +89,11 @@ impl CrawlContext {
     pub fn for_crawl(&self, dir: &CrawlDir, hash_seed: u64) -> Self {
         let fingerprinter = Fingerprinter::new(&self.options.scope.ignore_params, hash_seed);
         Self { dir: dir.clone(), scratch: dir.scratch().into(), fingerprinter, ..self.clone() }
+    }
+
+    /// The extractor, unless `output.only` leaves the URL out.
+    pub fn extractor_for(&self, url: &Url) -> Option<&Extractor> {
+        self.extractor.as_deref().filter(|_| is_among(&self.options.output.only, url))
     }
 
     /// The time since the run began, in which the scheduler counts.

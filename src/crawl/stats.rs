@@ -4,6 +4,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::extract::Coverage;
 use crate::frontier::{DownHost, Limiter};
 use crate::visited::VisitedStats;
 
@@ -81,6 +82,8 @@ pub struct Stats {
     pub down_hosts: Vec<DownHost>,
     /// The first few seeds that redirected out of the scope.
     pub seed_redirects: Vec<SeedRedirect>,
+    #[serde(default, skip_serializing_if = "Coverage::is_empty")]
+    pub extraction: Coverage,
     pub visited: VisitedStats,
 }
 

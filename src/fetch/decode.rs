@@ -24,7 +24,12 @@ impl Coding {
 
     /// As in a browser, a name that is no compression (`identity`, `none`, `utf-8`) means none.
     pub fn of(headers: &HeaderMap) -> Option<Self> {
-        let last = headers.get(CONTENT_ENCODING)?.to_str().ok()?.rsplit(',').next()?;
+        Self::named(headers.get(CONTENT_ENCODING)?.to_str().ok()?)
+    }
+
+    /// [`Self::of`] for the header's value.
+    pub fn named(header: &str) -> Option<Self> {
+        let last = header.rsplit(',').next()?;
         match last.trim().to_ascii_lowercase().as_str() {
             "gzip" | "x-gzip" => Some(Self::Gzip),
             "deflate" => Some(Self::Deflate),

@@ -1,6 +1,6 @@
 use std::io;
 use std::ops::ControlFlow;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 use url::Url;
@@ -11,6 +11,7 @@ use super::{
     overview, why,
 };
 use crate::crawl::{self, Stats};
+use crate::output::{Item, Page, committed_archives};
 
 /// A crawl on disk, finished or not: one directory, or one for each partition of a cluster crawl.
 #[derive(Debug)]
@@ -45,6 +46,29 @@ impl StoredCrawl {
     /// The names of the `[extract]` fields.
     pub fn field_names(&self) -> impl Iterator<Item = &str> {
         self.parts.settings().field_names()
+    }
+
+    /// The `[items]` tables.
+    pub fn items(&self) -> Vec<Item> {
+        self.parts.settings().items()
+    }
+
+    /// The archive's files, each with the length that is committed. A killed crawl's last file can
+    /// be longer.
+    pub fn archive_files(&self) -> Result<Vec<(PathBuf, u64)>, crawl::Error> {
+        let mut files = Vec::new();
+        for part in &self.parts.parts {
+            files.extend(committed_archives(&part.dir, &part.manifest.outputs)?);
+        }
+        Ok(files)
+    }
+
+    /// Calls `take` with the whole record of each fetched or failed URL, in the order of fetching.
+    pub fn for_each_page(&self, mut take: impl FnMut(Page) -> io::Result<()>) -> Result<(), Error> {
+        self.parts
+            .parts
+            .iter()
+            .try_for_each(|part| part.for_each_record(|line| Ok(take(line.parse()?)?)))
     }
 
     /// Whether the crawl kept every link, and not only each URL's first referrer.

@@ -21,6 +21,7 @@ pub fn add(mut sum: Stats, part: &Stats) -> Stats {
     add_counts(&mut sum.statuses, &part.statuses);
     add_counts(&mut sum.errors, &part.errors);
     sum.bytes += part.bytes;
+    sum.extraction.add(&part.extraction);
     sum.hosts_down += part.hosts_down;
     sum.down_hosts.extend_from_slice(&part.down_hosts);
     sum.seed_redirects.extend_from_slice(&part.seed_redirects);

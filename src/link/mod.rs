@@ -16,7 +16,7 @@ pub(crate) use identity::Fingerprinter;
 pub use identity::Identity;
 pub use options::{ScopeOptions, StayIn};
 pub(crate) use parts::{Parts, crawlable};
-pub(crate) use plain::as_stored;
+pub(crate) use plain::{PlainBase, as_stored};
 pub use reason::Reason;
 pub(crate) use resolve::{Base, LinkResolver, Resolution};
 pub(crate) use scope::Scope;

@@ -1,13 +1,15 @@
 //! The files `warc/NNNNN.warc.gz`, each of which begins with a warcinfo record.
 
+use std::path::PathBuf;
+
 use flate2::bufread::GzDecoder;
 
 use super::capture::warcinfo;
-use super::kind::{Output, OutputKind};
+use super::kind::{Output, OutputKind, OutputMark};
 use super::torn;
 use crate::layout::CrawlDir;
 use crate::process::PageResult;
-use crate::store::{Error, FileSet, Position, Rotating, Series, Unsynced};
+use crate::store::{Error, FileSet, OnPath, Position, Rotating, Series, Unsynced};
 use crate::urldb::JournalOffset;
 
 pub const WARC: OutputKind = OutputKind {
@@ -28,6 +30,18 @@ pub const WARC: OutputKind = OutputKind {
 
 fn series(dir: &CrawlDir) -> Series {
     Series { dir: dir.root().join("warc"), extension: "warc.gz" }
+}
+
+/// Each file of the archive that ends at `mark`, with its length there.
+pub fn committed_archives(dir: &CrawlDir, mark: &OutputMark) -> Result<Vec<(PathBuf, u64)>, Error> {
+    let (series, end) = (series(dir), mark.end(&WARC));
+    let mut files = Vec::new();
+    for number in 0..=end.file {
+        let path = series.path(number);
+        let length = if number == end.file { end.bytes } else { path.len().on("read", &path)? };
+        files.extend((length > 0).then(|| (path.shown().into(), length)));
+    }
+    Ok(files)
 }
 
 struct Archive {

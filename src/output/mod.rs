@@ -15,11 +15,14 @@ mod record;
 mod tests;
 mod torn;
 
+pub(crate) use archive::committed_archives;
 pub(crate) use capture::{Exchange, Truncation};
 pub(crate) use kind::OutputMark;
 pub(crate) use links::LinkLog;
-pub use options::{Content, Field, OutputOptions};
+pub(crate) use options::is_among;
+pub use options::{Content, Field, Item, OutputOptions};
 pub(crate) use outputs::{OUTPUTS, Outputs, local_outputs};
+pub(crate) use page::MAX_HEADER;
 pub use page::Page;
 pub(crate) use pages::{PageFiles, PageWriter};
 pub(crate) use record::Record;

@@ -5,6 +5,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::fetch::ErrorCode;
+use crate::parse::Metadata;
+
+/// A record keeps no more of a header.
+pub(crate) const MAX_HEADER: usize = 1024;
 
 /// What became of one URL that was fetched or finally failed: a line of `pages.jsonl`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -61,6 +65,11 @@ pub struct Page {
     pub content: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fields: Option<Map<String, Value>>,
+    /// By name, the list of rows that an `[items]` table asks for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub items: Option<Map<String, Value>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub metadata: Option<Metadata>,
 }
 
 impl Page {
@@ -71,6 +80,21 @@ impl Page {
             Some(from) => Self { url: from, final_url: Some(url), depth, ..Self::default() },
             None => Self { url, depth, ..Self::default() },
         }
+    }
+
+    /// Notes the headers that a record keeps. `header` gives the value for a name in lower case.
+    pub(crate) fn set_headers<'a>(&mut self, header: impl Fn(&'static str) -> Option<&'a [u8]>) {
+        let kept = |name| {
+            header(name)
+                .map(|it| String::from_utf8_lossy(&it[..it.len().min(MAX_HEADER)]).into_owned())
+        };
+        (self.content_type, self.etag, self.last_modified) =
+            (kept("content-type"), kept("etag"), kept("last-modified"));
+    }
+
+    /// Notes the length and the XXH3 hash of the decoded body.
+    pub(crate) fn set_body(&mut self, length: u64, hash: u64) {
+        (self.bytes, self.content_hash) = (Some(length), Some(format!("xxh3:{hash:016x}")));
     }
 
     /// The body bytes that were read for it.

@@ -1,6 +1,7 @@
 use std::io;
 
 use super::page::Page;
+use crate::extract::Coverage;
 use crate::fetch::ErrorCode;
 use crate::spill::Spool;
 use crate::store::Error;
@@ -15,6 +16,8 @@ pub struct Record {
     pub truncated: bool,
     /// See [`Page::downloaded`].
     pub downloaded: u64,
+    /// What its extraction adds to the crawl's counts.
+    pub coverage: Option<Box<Coverage>>,
 }
 
 impl Record {
@@ -25,7 +28,7 @@ impl Record {
         line.append(b"\n")?;
         let (downloaded, Page { status, error, message, truncated, .. }) =
             (page.downloaded(), page);
-        Ok(Self { line, status, error: error.zip(message), truncated, downloaded })
+        Ok(Self { line, status, error: error.zip(message), truncated, downloaded, coverage: None })
     }
 
     /// See [`Page::has_failed`].
@@ -42,7 +45,8 @@ impl Record {
     ) -> Result<(), Error> {
         let mut page = Self::page_of(std::mem::replace(&mut self.line, spare()))?;
         page.set_error(code, message);
-        Self::new(page, spare()).map(|record| *self = record)
+        Self::new(page, spare())
+            .map(|record| *self = Self { coverage: self.coverage.take(), ..record })
     }
 
     /// Reads back what was a record's [`Self::line`].

@@ -10,8 +10,10 @@ mod detect;
 mod directives;
 mod extract;
 mod html;
+mod link_header;
 mod links;
 mod markup;
+mod media;
 mod reference;
 mod robots;
 #[cfg(test)]
@@ -21,8 +23,13 @@ mod sniff;
 
 pub use css::CssScanner;
 pub use directives::{Directives, refresh_target, robots_directives};
-pub use extract::{Content, ExtractError, Extracted, Extractor, Field, SelectorError};
+pub use extract::{
+    Content, ExtractOptions, Extracted, Extractor, Field, FlatText, Item, Limit, Metadata,
+    OptionsError, check_field, is_selector, main_part,
+};
 pub use html::{HtmlInfo, HtmlScanner};
+pub use link_header::next_links;
+pub use media::MediaType;
 pub(crate) use robots::BlockIndex;
 pub use robots::{MAX_ROBOTS_BYTES, Robots, Rule, agent_token};
 pub use sitemap::{SitemapInfo, SitemapReader};

@@ -4,6 +4,7 @@
 
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -20,7 +21,11 @@ const IDLE: Duration = Duration::from_millis(100);
 type Task = Box<dyn FnOnce(&mut Trimmer) + Send>;
 
 /// The thread ends once this is dropped.
-pub struct ComputeThread(Sender<Task>);
+pub struct ComputeThread {
+    sender: Sender<Task>,
+    /// Each task that has not ended holds a copy.
+    token: Arc<()>,
+}
 
 impl ComputeThread {
     pub fn start(mut trimmer: Trimmer) -> io::Result<Self> {
@@ -34,7 +39,12 @@ impl ComputeThread {
                 }
             }
         })?;
-        Ok(Self(sender))
+        Ok(Self { sender, token: Arc::default() })
+    }
+
+    /// How many tasks it has, running or waiting.
+    pub fn tasks(&self) -> usize {
+        Arc::strong_count(&self.token) - 1
     }
 
     /// `None` if `work` panicked.
@@ -43,6 +53,7 @@ impl ComputeThread {
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Option<T> {
         let (sender, result) = oneshot::channel();
+        let token = Arc::clone(&self.token);
         let task = move |trimmer: &mut Trimmer| {
             if sender.is_closed() {
                 return;
@@ -52,9 +63,10 @@ impl ComputeThread {
             if started.elapsed() > BRIEF {
                 trimmer.make_room();
             }
+            drop(token);
             _ = sender.send(value);
         };
-        self.0.send(Box::new(task)).ok()?;
+        self.sender.send(Box::new(task)).ok()?;
         result.await.ok()?
     }
 }

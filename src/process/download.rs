@@ -11,14 +11,12 @@ use super::links::RawLinks;
 use super::reader::{ParseResult, Reader, SitemapOdds, Wanted};
 use super::result::JobError;
 use crate::crawl::CrawlContext;
+use crate::extract::{BodyKind, MAX_BODY};
 use crate::fetch::{Coding, Failure, Response, SMALL_BODY};
 use crate::link::Role;
 use crate::output::Page;
 use crate::spill::Spool;
 use crate::store;
-
-/// The most of a body that is kept for extraction or for the response hook.
-pub const MAX_KEPT: u64 = 64 << 20;
 
 /// A body that has been read.
 pub struct Download {
@@ -39,18 +37,19 @@ struct Readers {
     decoded: Option<Spool>,
     hasher: XxHash3_64,
     length: u64,
-    is_hooked: bool,
+    /// The body is kept whatever it turns out to be.
+    keeps_any: bool,
     reads_all: bool,
 }
 
 impl BodySink for Readers {
     fn take(&mut self, bytes: &[u8]) -> Result<ControlFlow<()>, store::Error> {
-        let Self { reader, links, is_hooked, .. } = self;
+        let Self { reader, links, keeps_any, .. } = self;
         self.hasher.write(bytes);
         self.length += bytes.len() as u64;
         reader.push(bytes, links);
         let is_kept =
-            |kept: &&mut Spool| kept.len() <= MAX_KEPT && (*is_hooked || reader.may_be_html());
+            |kept: &&mut Spool| kept.len() <= MAX_BODY && (*keeps_any || reader.may_be_html());
         let kept = self.decoded.as_mut().filter(is_kept);
         let goes_on = self.reads_all || reader.wants_more() || kept.is_some();
         kept.map_or(Ok(()), |kept| kept.append(bytes))?;
@@ -88,23 +87,25 @@ pub async fn download(
     let options = &context.options;
     let is_read = (200..300).contains(&response.status()) && role != Role::Check;
     let is_hooked = options.hooks.reads_responses() && role != Role::Check;
-    let extracts = context.extractor.is_some() && role >= Role::Page;
+    let extractor = context.extractor_for(response.url()).filter(|_| role >= Role::Page);
+    let is_text = |it| is_read && BodyKind::is_wanted_text(it, page.content_type.as_deref());
+    let keeps_any = is_hooked || extractor.is_some_and(is_text);
     let mut wire = (options.output.warc && role != Role::Check).then(|| context.spool());
     // Where the status is the whole answer, a fault in the body does not spoil it.
     let is_needed = is_read || is_hooked || wire.is_some();
     let mut sink = Readers {
         reader: reader(is_read, role, page, context),
         links: RawLinks::new(context.spool(), role >= Role::Page),
-        decoded: (extracts || is_hooked).then(|| context.spool()),
+        decoded: (extractor.is_some() || is_hooked).then(|| context.spool()),
         hasher: XxHash3_64::new(),
         length: 0,
-        is_hooked,
+        keeps_any,
         // A short body costs less than a new connection.
         reads_all: wire.is_some() || response.declared_length().is_some_and(|n| n <= SMALL_BODY),
     };
 
     let (mut end, mut failure) = (End::Abandoned, None);
-    if sink.reads_all || is_hooked || sink.reader.wants_more() {
+    if sink.reads_all || keeps_any || sink.reader.wants_more() {
         let limit = options.fetch.max_body;
         end = match read_body(heavy, response, limit, wire.as_mut(), &mut sink).await {
             Err(JobError::Request(_)) if !is_needed => End::Abandoned,
@@ -125,8 +126,7 @@ pub async fn download(
         page.bytes =
             response.declared_length().filter(|_| Coding::of(response.headers()).is_none());
     } else {
-        page.bytes = Some(length);
-        page.content_hash = Some(format!("xxh3:{:016x}", hasher.finish()));
+        page.set_body(length, hasher.finish());
     }
     Ok(Download { parsed: reader.finish(&mut links), links, decoded, wire, failure })
 }

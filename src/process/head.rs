@@ -1,15 +1,13 @@
 //! What a response's status and headers say.
 
-use reqwest::header::{CONTENT_TYPE, ETAG, HeaderName, LAST_MODIFIED, LOCATION, REFRESH};
+use reqwest::header::{HeaderName, LINK, LOCATION, REFRESH};
 use url::Url;
 
 use crate::fetch::{self, ErrorCode, Failure, Response, is_retryable};
 use crate::link::{Base, crawlable};
-use crate::output::Page;
-use crate::parse::{Directives, refresh_target, robots_directives};
+use crate::output::{MAX_HEADER, Page};
+use crate::parse::{Directives, next_links, refresh_target, robots_directives};
 
-/// A record keeps no more of a header.
-const MAX_HEADER: usize = 1024;
 static X_ROBOTS_TAG: HeaderName = HeaderName::from_static("x-robots-tag");
 
 /// For a redirect, the URL of any scheme that it leads to, if that is anywhere.
@@ -24,15 +22,10 @@ pub fn redirect_target(response: &Response<'_>) -> Option<Option<Url>> {
 
 /// Fills in a record from the head. Returns a redirect's target, if it can be crawled.
 pub fn note_head(response: &Response<'_>, page: &mut Page) -> Option<Url> {
-    let header = |name| {
-        let value = response.headers().get(name)?.as_bytes();
-        Some(String::from_utf8_lossy(&value[..value.len().min(MAX_HEADER)]).into_owned())
-    };
     let status = response.status();
     page.stamp();
     page.status = Some(status);
-    (page.content_type, page.etag, page.last_modified) =
-        (header(CONTENT_TYPE), header(ETAG), header(LAST_MODIFIED));
+    page.set_headers(|name| response.headers().get(name).map(|value| value.as_bytes()));
     if is_retryable(status) {
         page.set_error(ErrorCode::HttpStatus, Failure::of_status(status).message);
     }
@@ -69,4 +62,12 @@ pub fn directives(response: &Response<'_>, agent: &str) -> Directives {
 pub fn refresh(response: &Response<'_>) -> Option<Url> {
     let value = String::from_utf8_lossy(response.headers().get(REFRESH)?.as_bytes());
     Base::of(response.url()).resolve(refresh_target(&value)?)
+}
+
+/// Where the `Link` headers say that the next page is.
+pub fn next_pages<'a>(response: &'a Response<'_>) -> impl Iterator<Item = Url> + 'a {
+    response.headers().get_all(LINK).iter().flat_map(|value| {
+        let (header, base) = (String::from_utf8_lossy(value.as_bytes()), Base::of(response.url()));
+        next_links(&header).filter_map(|target| base.resolve(target)).collect::<Vec<_>>()
+    })
 }

@@ -13,7 +13,7 @@ use crate::spill::Spool;
 /// The memory and the time for one fetch thread's costly work, such as extraction.
 pub struct HeavyWork {
     context: Arc<CrawlContext>,
-    compute: ComputeThread,
+    compute: Vec<ComputeThread>,
     trimmer: RefCell<Trimmer>,
 }
 
@@ -32,7 +32,9 @@ impl Drop for WindowMemory<'_> {
 
 impl HeavyWork {
     pub fn start(context: Arc<CrawlContext>) -> io::Result<Self> {
-        let (compute, trimmer) = (ComputeThread::start(context.trimmer)?, context.trimmer.into());
+        let compute =
+            (0..context.budget.compute_threads).map(|_| ComputeThread::start(context.trimmer));
+        let (compute, trimmer) = (compute.collect::<io::Result<_>>()?, context.trimmer.into());
         Ok(Self { context, compute, trimmer })
     }
 
@@ -55,7 +57,8 @@ impl HeavyWork {
         &self,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Result<T, Error> {
-        self.compute.run(work).await.ok_or(Error::WorkerCrashed)
+        let thread = self.compute.iter().min_by_key(|thread| thread.tasks()).expect("there is one");
+        thread.run(work).await.ok_or(Error::WorkerCrashed)
     }
 
     /// Waits for `bytes` of the memory for heavy work, or for all of it if that is less.

@@ -7,7 +7,7 @@ use reqwest::header::HeaderMap;
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::body::discard;
-use super::download::{Download, MAX_KEPT, download};
+use super::download::{Download, download};
 use super::found_links::FoundLinks;
 use super::head::{self, note_head};
 use super::heavy::HeavyWork;
@@ -16,11 +16,12 @@ use super::plugins;
 use super::reader::ParseResult;
 use super::result::{JobError, PageResult, Redirect};
 use crate::crawl::{CrawlContext, Error};
-use crate::fetch::{ErrorCode, Failure, Response, is_retryable};
+use crate::extract::{BodyKind, Coverage, MAX_BODY, Step};
+use crate::fetch::{Failure, Response, is_retryable};
 use crate::hooks;
 use crate::link::{Base, LinkCache, Role};
 use crate::output::{Exchange, Page, Record, Truncation};
-use crate::parse::{ExtractError, LinkKind, agent_token};
+use crate::parse::{LinkKind, agent_token};
 use crate::spill::Spool;
 
 /// More bytes of references than this are resolved off the thread.
@@ -51,10 +52,16 @@ struct Pending {
     links: RawLinks,
     link_context: LinkContext,
     body: Option<Spool>,
-    is_extracted: bool,
+    /// Present if something is to be extracted.
+    kind: Option<BodyKind>,
+    /// The body is too large to hold, so at most its plain text is read.
+    is_too_large: bool,
+    coverage: Option<Box<Coverage>>,
     /// Present if the response hook is to read the answer.
     headers: Option<HeaderMap>,
 }
+
+type Finished = (Page, FoundLinks, Option<Box<Coverage>>);
 
 impl Processor {
     pub fn new(context: Arc<CrawlContext>) -> Self {
@@ -94,32 +101,46 @@ impl Processor {
         let base = Base::of(response.url());
         let mut link_context =
             LinkContext { base, has_own_base: false, nofollow: false, depth, epoch };
-        if (200..300).contains(&status) && role != Role::Check {
+        let is_read = (200..300).contains(&status) && role != Role::Check;
+        if is_read {
             self.note_body(&response, parsed, &mut page, &mut links, &mut link_context);
         }
         let is_hooked = context.options.hooks.reads_responses() && role != Role::Check;
-        let is_extracted = is_html && context.extractor.is_some();
+        let extractor =
+            context.extractor_for(response.url()).filter(|_| is_read && role >= Role::Page);
+        let content_type = page.content_type.as_deref();
+        let kind = extractor.and_then(|extractor| match is_html {
+            true => Some(BodyKind::Html(link_context.base.encoding)),
+            false => BodyKind::is_wanted_text(extractor, content_type).then_some(BodyKind::Text),
+        });
+        let coverage = extractor
+            .filter(|_| kind.is_none())
+            .and_then(|it| Coverage::of_other_type(it, content_type));
         let pending = Pending {
             page,
             links,
             link_context,
-            body: decoded.filter(|_| is_extracted || is_hooked),
-            is_extracted,
+            body: decoded.filter(|_| kind.is_some() || is_hooked),
+            kind,
+            is_too_large: false,
+            coverage,
             headers: is_hooked.then(|| response.headers().clone()),
         };
         let may_be_refusal = head::may_be_refusal(&response, &pending.page);
         let mut memory = Vec::from_iter(response.into_reservations());
-        let (page, links) = match pending.body.is_some() || !self.can_use_cache(&pending.links) {
-            true => Box::pin(self.finish_slowly(pending, &mut memory, heavy)).await?,
-            false => self.resolve_links(pending)?,
-        };
+        let (page, links, coverage) =
+            match pending.body.is_some() || !self.can_use_cache(&pending.links) {
+                true => Box::pin(self.finish_slowly(pending, &mut memory, heavy)).await?,
+                false => self.resolve_links(pending)?,
+            };
         let redirect = target.map(|url| {
             let priority = plugins::judge(url.as_str(), hooks::LinkKind::Redirect, &page, context)?;
             let key = context.fingerprinter.of(&url, &mut Vec::new()).to_bytes();
             Ok::<_, Error>(Redirect { url: url.into(), key, priority })
         });
-        let (record, links, redirect) =
+        let (mut record, links, redirect) =
             (Record::new(page, context.spool())?, Some(links), redirect.transpose()?);
+        record.coverage = coverage;
         let failure = failure.map(Box::new);
         Ok(PageResult {
             record,
@@ -154,12 +175,12 @@ impl Processor {
         links.bytes() <= MANY_REFERENCES && !hooks.judges_links() && !hooks.reads_responses()
     }
 
-    fn resolve_links(&self, pending: Pending) -> Result<(Page, FoundLinks), Error> {
-        let Pending { mut page, links, link_context, .. } = pending;
+    fn resolve_links(&self, pending: Pending) -> Result<Finished, Error> {
+        let Pending { mut page, links, link_context, coverage, .. } = pending;
         let (links, is_cut) =
             links.resolve(&link_context, Some(&mut self.link_cache.borrow_mut()), &self.context)?;
         page.truncated |= is_cut;
-        Ok((page, links))
+        Ok((page, links, coverage))
     }
 
     /// Extracts, calls the hooks and resolves very many links, off this thread.
@@ -168,19 +189,13 @@ impl Processor {
         mut pending: Pending,
         memory: &mut Vec<OwnedSemaphorePermit>,
         heavy: &HeavyWork,
-    ) -> Result<(Page, FoundLinks), Error> {
+    ) -> Result<Finished, Error> {
         let context = Arc::clone(&self.context);
         if let Some(length) = pending.body.as_ref().map(Spool::len) {
-            let extractor = context.extractor.as_ref().filter(|_| pending.is_extracted);
-            let needed = length + extractor.map_or(0, |extractor| extractor.memory_for(length));
-            if length > MAX_KEPT || needed > context.budget.heavy_bytes {
-                let limit = if length > MAX_KEPT { "64 MiB" } else { "memory_limit allows" };
-                let message = format!("nothing was extracted: the page is larger than {limit}");
-                pending.page.set_error(ErrorCode::PageTooLarge, message);
-                pending.body = None;
-            } else {
-                memory.extend(heavy.reserve(needed).await);
-            }
+            let step = step(&context, pending.kind, &pending.link_context);
+            let needed = step.map_or(length, |step| step.memory_for(length));
+            pending.is_too_large = length > MAX_BODY || needed > context.budget.heavy_bytes;
+            memory.extend(heavy.reserve(needed).await);
         }
         if self.can_use_cache(&pending.links) {
             let extract = move || pending.extract(&context).map(|_| pending);
@@ -202,6 +217,7 @@ impl Processor {
             head::directives(response, agent_token(&self.context.options.fetch.user_agent));
         (link_context.nofollow, page.noindex) = (directives.nofollow, directives.noindex);
         head::refresh(response).inspect(|target| links.add(LinkKind::Page, target.as_str()));
+        head::next_pages(response).for_each(|target| links.add(LinkKind::Page, target.as_str()));
         match parsed {
             ParseResult::Html { info, .. } => {
                 let base = &mut link_context.base;
@@ -245,34 +261,39 @@ impl Processor {
     }
 }
 
+fn step<'a>(
+    context: &'a CrawlContext,
+    kind: Option<BodyKind>,
+    links: &'a LinkContext,
+) -> Option<Step<'a>> {
+    Some(Step {
+        extractor: context.extractor.as_deref()?,
+        kind: kind?,
+        base: Some(&links.base.url),
+    })
+}
+
 impl Pending {
-    /// Fills in the record's content and fields, if they are wanted. Returns the body.
+    /// Fills in what is to be extracted. Returns the body, unless it is too large.
     fn extract(&mut self, context: &CrawlContext) -> Result<Option<Vec<u8>>, Error> {
-        let body = self.body.take().map(Spool::into_vec).transpose()?;
-        let extractor = context.extractor.as_ref().filter(|_| self.is_extracted);
-        let (page, base) = (&mut self.page, &self.link_context.base);
-        match extractor
-            .zip(body.as_ref())
-            .map(|(it, html)| it.extract(html, base.encoding, &base.url))
-        {
-            None => {}
-            Some(Ok(extracted)) => {
-                (page.content, page.fields) = (extracted.content, extracted.fields)
-            }
-            Some(Err(error @ ExtractError::TooDeep)) => {
-                page.set_error(ErrorCode::PageTooDeep, error.to_string())
-            }
-            Some(Err(error @ ExtractError::TooLarge)) => {
-                page.set_error(ErrorCode::PageTooLarge, error.to_string())
-            }
+        let Some(body) = self.body.take() else { return Ok(None) };
+        let step = step(context, self.kind, &self.link_context);
+        if self.is_too_large {
+            let memory = step.map_or(0, |step| step.memory_for(body.len()));
+            Step::run_within(step, &body, memory.min(context.budget.heavy_bytes), &mut self.page)?;
+            return Ok(None);
         }
-        Ok(body)
+        let body = body.into_vec()?;
+        if let Some(step) = step {
+            self.coverage = step.run(&body, &mut self.page);
+        }
+        Ok(Some(body))
     }
 
     /// Does all that is left without the thread's link cache.
-    fn finish(mut self, context: &CrawlContext) -> Result<(Page, FoundLinks), Error> {
+    fn finish(mut self, context: &CrawlContext) -> Result<Finished, Error> {
         let body = self.extract(context)?;
-        let Self { mut page, links, link_context, headers, .. } = self;
+        let Self { mut page, links, link_context, headers, coverage, .. } = self;
         let hooks = &context.options.hooks;
         let mut cache =
             (!hooks.judges_links() && !hooks.reads_responses()).then(|| LinkCache::new(256 << 10));
@@ -290,6 +311,6 @@ impl Pending {
         if hooks.judges_links() {
             links = plugins::judge_all(&links, &page, context)?;
         }
-        Ok((page, links))
+        Ok((page, links, coverage))
     }
 }

@@ -1,7 +1,7 @@
 //! Chooses what reads a body, from its content type and its first bytes.
 
 use super::links::RawLinks;
-use crate::parse::{CssScanner, HtmlInfo, HtmlScanner, SitemapReader, Sniffed, sniff};
+use crate::parse::{CssScanner, HtmlInfo, HtmlScanner, MediaType, SitemapReader, Sniffed, sniff};
 
 const SNIFF_BYTES: usize = 1024;
 
@@ -61,21 +61,16 @@ pub enum ParseResult {
 }
 
 fn parse_content_type(header: &str) -> (Declared, Option<&str>) {
-    let mut pieces = header.split([';', ',']).map(str::trim);
-    let declared = match pieces.next().unwrap_or_default().to_ascii_lowercase().as_str() {
-        "text/html" | "application/xhtml+xml" => Declared::Html,
+    let media = MediaType::parse(header);
+    let declared = match &*media.essence {
+        _ if media.is_html() => Declared::Html,
         "text/css" => Declared::Css,
         "text/plain" => Declared::Text,
-        "*/*" | "unknown/unknown" | "application/unknown" => Declared::Missing,
-        essence if !essence.contains('/') => Declared::Missing,
-        essence if essence.ends_with("xml") => Declared::Xml,
+        _ if media.is_missing() => Declared::Missing,
+        _ if media.may_be_html() => Declared::Xml,
         _ => Declared::Other,
     };
-    let charset = pieces
-        .filter_map(|parameter| parameter.split_once('='))
-        .find(|(name, _)| name.trim_end().eq_ignore_ascii_case("charset"))
-        .map(|(_, value)| value.trim_matches(['"', '\'', ' ']));
-    (declared, charset)
+    (declared, media.charset)
 }
 
 impl Reader {

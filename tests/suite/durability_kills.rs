@@ -18,7 +18,8 @@ use crate::files::text_below;
 use crate::mock::{Mock, links, reply, silence, wait_until};
 
 const IN_FLIGHT: u64 = 8;
-const OUTPUTS: [&str; 3] = ["--save-links", "--set output.compress=true", "--warc"];
+const EXTRACTION: &str = "--main --content markdown --metadata --set items.a={each='a',to='@href'}";
+const OUTPUTS: [&str; 4] = [EXTRACTION, "--save-links", "--set output.compress=true", "--warc"];
 
 /// What happens to a crawl's files around each run.
 pub trait Machine {
@@ -122,6 +123,10 @@ impl CrashTest {
         }
         let stats = read_stats(&out).unwrap();
         assert_eq!((stats.status, stats.urls.failed), (Status::Finished, 8));
+        if flags.contains("items") {
+            assert_eq!(stats.extraction.pages, text.matches("\"items\":{").count() as u64);
+            assert_eq!(stats.extraction.pages, stats.statuses[&200] + stats.statuses[&203]);
+        }
         assert_eq!(stats.statuses.values().sum::<u64>(), urls.len() as u64);
         assert_eq!((self.web.tally().never, stats.visited.count), (0, stats.urls.seen));
         (urls, stats.urls.seen)
@@ -149,7 +154,10 @@ impl CrashTest {
         while costs.len() < kills {
             self.start_anew();
             let output = outputs.next().unwrap();
-            for draw in draws.by_ref().take((kills - costs.len()).min(kills.div_ceil(3)).min(12)) {
+            for draw in draws
+                .by_ref()
+                .take((kills - costs.len()).min(kills.div_ceil(OUTPUTS.len())).min(12))
+            {
                 // Short lives are the likelier, to hit seed loading, resuming and rewriting.
                 let life = Duration::from_secs_f64(1.6 * ((draw >> 48) as f64 / 65536.0).powi(2));
                 let retry = if draw % 2 == 0 { "--retry-failed" } else { "" };

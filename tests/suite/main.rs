@@ -14,6 +14,8 @@ mod durability_disk;
 mod durability_foreign;
 mod durability_kills;
 mod durability_power;
+mod extraction;
+mod extraction_manuals;
 mod files;
 mod hooks;
 mod inspect;

@@ -17,6 +17,10 @@ fn dense_pages_become_markdown_within_the_limit() {
     if is_in_own_network("dense_pages_become_markdown_within_the_limit") {
         let host = Host { pages: 3, body: Body::Dense, ..Host::default() };
         crawl_within(64, "--content markdown", &[host; 40]);
+        let all =
+            "--main --content markdown --metadata --warc --set items.a={each='p,a',text=':scope'}";
+        crawl_within(64, all, &[host; 40]);
+        crawl_within(256, all, &[host; 40]);
     }
 }
 

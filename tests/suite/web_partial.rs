@@ -87,7 +87,7 @@ fn a_408_is_retried_and_a_300_is_followed_if_it_has_a_location() {
 
 #[test]
 fn a_page_that_was_too_large_is_read_again_once_its_limit_is_raised() {
-    let large = format!("{}<a href=/last>", "<p>words</p>".repeat(50_000));
+    let large = format!("{}<a href=/last>", "<p>words</p>".repeat(150_000));
     let site = Mock::page(large.clone());
     let mut test_crawl = TestCrawl::new(|options| {
         (options.output.content, options.memory_limit) = (Content::Text, 64 << 20);
@@ -105,7 +105,7 @@ fn a_page_that_was_too_large_is_read_again_once_its_limit_is_raised() {
     assert!(test_crawl.run([site.url("/")]).page("/").truncated);
     test_crawl.run([]);
     site.got("/");
-    test_crawl.options.fetch.max_body = 1 << 20;
+    test_crawl.options.fetch.max_body = 1 << 21;
     assert_eq!(test_crawl.run([]).page("/").bytes, Some(large.len() as u64));
     site.got("/ /last");
 }

@@ -1,14 +1,11 @@
 //! The arguments of `crawl`.
 
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use clap::ValueEnum;
-
 use crate::cli::paths;
+use crate::cli::settings::{self, Extraction, name, switch};
 use crate::config::{Error, Setting};
 use crate::link::StayIn;
-use crate::output::Content;
 
 #[derive(clap::Args)]
 pub(in crate::cli) struct Args {
@@ -34,6 +31,9 @@ pub(in crate::cli) struct Args {
     #[arg(long, value_name = "STATUS", value_delimiter = ',', conflicts_with = "again")]
     #[arg(value_parser = clap::value_parser!(u16).range(100..=999))]
     pub retry_status: Vec<u16>,
+    /// Also write each record to stdout, once it is saved
+    #[arg(long)]
+    pub stdout: bool,
     /// Serve Prometheus metrics at HOST:PORT, or at a PORT of 127.0.0.1
     #[arg(long, value_name = "ADDR")]
     pub metrics: Option<String>,
@@ -66,9 +66,8 @@ struct Everyday {
     /// Peak resident memory [default: 1GiB, or 3/4 of the cgroup's limit if lower]
     #[arg(long, value_name = "SIZE")]
     memory_limit: Option<String>,
-    /// Put each page's content into its record
-    #[arg(long, value_name = "FORM")]
-    content: Option<Content>,
+    #[command(flatten)]
+    extraction: Extraction,
     /// Fetch images, scripts, styles, fonts and media [default: on with --warc]
     #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     #[arg(value_name = "BOOL", hide_possible_values = true)]
@@ -94,19 +93,8 @@ struct Everyday {
 impl Args {
     /// The settings that the flags give, with paths relative to `here`.
     pub fn settings(&self, here: &Path) -> Result<Vec<Setting>, Error> {
-        let mut settings = Vec::new();
-        for assignment in &self.set {
-            settings.extend(Setting::parse(assignment, "--set", here)?);
-        }
-        let mut names = HashSet::new();
-        for name in settings.iter().map(Setting::name).filter(|name| !names.insert(name.clone())) {
-            tracing::warn!(
-                "--set gives {name} twice and the last wins; a list is written ['a', 'b']"
-            );
-        }
         let flags = &self.everyday;
-        let switch = |value: Option<bool>| value.map(|on| on.to_string());
-        for (key, value) in [
+        let own = [
             ("seed_column", flags.seed_column.clone()),
             ("scope.stay_in", flags.stay_in.and_then(name)),
             ("politeness.delay", flags.delay.clone()),
@@ -114,22 +102,12 @@ impl Args {
             ("scope.max_depth", flags.max_depth.clone()),
             ("scope.max_pages", flags.max_pages.clone()),
             ("memory_limit", flags.memory_limit.clone()),
-            ("output.content", flags.content.and_then(name)),
             ("scope.assets", switch(flags.assets)),
             ("scope.sitemaps", switch(flags.sitemaps)),
             ("scope.check_external", switch(flags.check_external)),
             ("output.warc", switch(flags.warc)),
             ("output.save_links", switch(flags.save_links)),
-        ] {
-            let Some(value) = value else { continue };
-            let flag = format!("--{}", key.rsplit('.').next().unwrap_or(key).replace('_', "-"));
-            settings.extend(Setting::parse(&format!("{key}={value}"), &flag, here)?);
-        }
-        Ok(settings)
+        ];
+        settings::of(&self.set, own.into_iter().chain(flags.extraction.keys()), here)
     }
-}
-
-/// A choice as the user writes it.
-pub(super) fn name(choice: impl ValueEnum) -> Option<String> {
-    choice.to_possible_value().map(|value| value.get_name().to_owned())
 }

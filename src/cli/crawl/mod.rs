@@ -8,6 +8,7 @@ mod metrics;
 mod node;
 mod opening;
 mod progress;
+mod stdout;
 mod summary;
 
 use std::path::{Path, PathBuf};
@@ -16,7 +17,7 @@ pub(super) use args::Args;
 pub(super) use opening::announce;
 
 use super::exit::{Exit, Failure, Outcome};
-use super::{signals, text};
+use super::{coverage, signals, text};
 use crate::crawl::{Crawl, Handle, Options, Seeds, set_aside};
 use job::Job;
 
@@ -43,7 +44,9 @@ pub(super) fn run(args: &Args) -> Outcome {
     if let Some(listener) = listener {
         metrics::serve(listener, crawl.handle())?;
     }
-    drive(crawl, &options, seeds)
+    let pipe = args.stdout.then(|| stdout::attach(&mut crawl));
+    let outcome = drive(crawl, &options, seeds);
+    pipe.map_or(Ok(()), stdout::Pipe::finish).and(outcome)
 }
 
 /// Runs `crawl` to its end or to a signal, with progress and a closing summary.
@@ -63,9 +66,11 @@ fn supervise<T>(
         handle.stop();
         tracing::info!("Stopping and saving; a second signal ends at once");
     })?;
+    let unmatched =
+        options.output.extracts().then(|| coverage::watch(watched.clone())).transpose()?;
     let display = progress::show(watched, options)?;
     let result = run();
-    drop(display);
+    drop((display, unmatched));
     Ok((result, signal.try_recv().ok()))
 }
 

@@ -12,6 +12,12 @@ pub(super) fn run(args: &Args, job: Job, cluster: ClusterOptions) -> Outcome {
              this crawl with: bloomcrawl cluster delete",
         ));
     }
+    if args.stdout {
+        return Err(Failure::usage(
+            "--stdout is not for a node, which has only a part of the records; print them all with: \
+             bloomcrawl export -c FILE --format jsonl",
+        ));
+    }
     let Job { options, sources, seeds, config_file, invocation, .. } = job;
     let listener = args.metrics.as_deref().map(metrics::bind).transpose()?;
     let mut node = Node::open(options.clone(), cluster.clone())?;

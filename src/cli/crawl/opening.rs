@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::args::name;
+use crate::cli::settings::name;
 use crate::cli::text::{self, count};
 use crate::crawl::Options;
 use crate::fetch::Proxies;

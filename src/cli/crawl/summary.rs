@@ -1,5 +1,6 @@
 //! The lines that a crawl ends with, and its exit code.
 
+use crate::cli::coverage;
 use crate::cli::exit::{Exit, Failure, Outcome};
 use crate::cli::stats::{skipped, states, tally};
 use crate::cli::text::{self, count, number, shell_word, significant};
@@ -18,6 +19,7 @@ pub(super) fn report(
     let resume = format!("bloomcrawl crawl -o {}", shell_word(&text::path(&options.directory)));
     log_totals(summary);
     warn_of_gaps(stats);
+    coverage::report(&stats.extraction);
     if summary.already_finished {
         let how = if is_alone {
             "run the same command with --again"

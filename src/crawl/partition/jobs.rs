@@ -414,6 +414,7 @@ impl Partition {
         self.outputs.write(result, status.entry)?;
         self.urls.set_state(id, status, state, record.status.unwrap_or(0), note)?;
         self.manifest.stats.bytes += record.downloaded;
+        record.coverage.iter().for_each(|coverage| self.manifest.stats.extraction.add(coverage));
         self.written = (self.written.0 + 1, self.written.1 + record.downloaded);
         Ok(())
     }

@@ -1,13 +1,16 @@
-use std::borrow::Cow;
-use std::io::{self, Write};
-use std::ops::ControlFlow;
+//! `export`: a crawl's URLs, records or items.
 
-use serde_json::Value;
+mod csv;
+mod records;
+
+use std::borrow::Cow;
+use std::io::Write;
+use std::ops::ControlFlow;
 
 use super::exit::{Exit, Failure, Outcome};
 use super::stored::{Stored, buffered_stdout, write_json_line};
-use super::text::printable;
 use crate::inspect::{Row, StoredCrawl, UrlState};
+use csv::{Cells, write_line};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -16,9 +19,15 @@ pub(super) struct Args {
     /// Which URLs to list
     #[arg(long, value_enum, default_value_t = Which::Fetched)]
     state: Which,
-    /// txt is one URL a line; the others add what is known of each
-    #[arg(long, value_enum, default_value_t = Format::Txt)]
-    format: Format,
+    /// txt is one URL a line; the others add what is known of each [default: txt; csv with --keys or --items]
+    #[arg(long, value_enum)]
+    format: Option<Format>,
+    /// The records' keys to give, as in url,content,metadata.author; or all
+    #[arg(long, value_name = "KEYS", value_delimiter = ',')]
+    keys: Vec<String>,
+    /// A row for each item of [items.NAME]
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["keys", "state"])]
+    items: Option<String>,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -30,7 +39,7 @@ enum Which {
     All,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 enum Format {
     Txt,
     Csv,
@@ -45,8 +54,23 @@ pub(super) fn run(args: &Args) -> Outcome {
         Which::Queued => Some(UrlState::Queued),
         Which::All => None,
     };
+    let is_table = args.items.is_some() || !args.keys.is_empty();
+    let format = args.format.unwrap_or(if is_table { Format::Csv } else { Format::Txt });
+    if is_table && format == Format::Txt {
+        return Err(Failure::usage("txt is only URLs; --keys and --items need csv or jsonl"));
+    }
+    if is_table && matches!(state, Some(UrlState::Skipped | UrlState::Queued)) {
+        return Err(Failure::usage(
+            "--keys is for records, which only fetched and failed URLs have",
+        ));
+    }
     let (crawl, out) = (args.crawl.open()?, &mut buffered_stdout());
-    match args.format {
+    match format {
+        _ if let Some(name) = &args.items => records::write_items(out, &crawl, name, format)?,
+        _ if is_table => records::write_keys(out, &crawl, state, &args.keys, format)?,
+        Format::Jsonl if let Some(state @ (UrlState::Fetched | UrlState::Failed)) = state => {
+            records::write_whole(out, &crawl, state)?;
+        }
         Format::Txt => {
             let mut written = Ok(());
             // A stored URL is printable ASCII.
@@ -77,8 +101,10 @@ fn write_csv(
         header.extend(DETAILS.map(String::from));
         header.extend(fields.iter().map(|name| format!("fields.{name}")));
     }
-    write_line(out, header.iter().map(Cow::from))?;
-    Ok(crawl.for_each_row(state, |row| write_line(out, cells(&row, &fields).take(header.len())))?)
+    write_line(out, header.iter().map(Cow::from), Cells::OneLine)?;
+    Ok(crawl.for_each_row(state, |row| {
+        write_line(out, cells(&row, &fields).take(header.len()), Cells::OneLine)
+    })?)
 }
 
 /// In the order of [`COLUMNS`], [`DETAILS`] and `fields`.
@@ -86,11 +112,7 @@ fn cells<'a>(row: &'a Row<'_>, fields: &'a [&str]) -> impl Iterator<Item = Cow<'
     let text = |text: Option<&'a str>| Cow::from(text.unwrap_or_default());
     let number = |number: Option<u64>| number.map_or(Cow::from(""), |n| n.to_string().into());
     let details = &row.details;
-    let field = |name: &&str| match details.fields.and_then(|fields| fields.get(*name)) {
-        None | Some(Value::Null) => Cow::from(""),
-        Some(Value::String(text)) => text.into(),
-        Some(list) => list.to_string().into(),
-    };
+    let field = |name: &&str| csv::cell(details.fields.and_then(|fields| fields.get(*name)));
     [
         row.url.into(),
         row.state.name().into(),
@@ -106,25 +128,4 @@ fn cells<'a>(row: &'a Row<'_>, fields: &'a [&str]) -> impl Iterator<Item = Cow<'
     ]
     .into_iter()
     .chain(fields.iter().map(field))
-}
-
-/// A cell that a spreadsheet would take for a formula gets an apostrophe in front.
-fn write_line<'a>(
-    out: &mut impl Write,
-    cells: impl Iterator<Item = Cow<'a, str>>,
-) -> io::Result<()> {
-    for (column, cell) in cells.enumerate() {
-        if column > 0 {
-            out.write_all(b",")?;
-        }
-        let cell = printable(&cell);
-        let is_formula =
-            cell.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
-        if is_formula || memchr::memchr3(b',', b';', b'"', cell.as_bytes()).is_some() {
-            write!(out, "\"{}{}\"", if is_formula { "'" } else { "" }, cell.replace('"', "\"\""))?;
-        } else {
-            out.write_all(cell.as_bytes())?;
-        }
-    }
-    out.write_all(b"\n")
 }
