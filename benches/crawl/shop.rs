@@ -19,7 +19,8 @@ pub fn write(root: &Path) {
     };
     for page in 0..PAGES {
         let product = |number: usize| {
-            let stock = if number % 7 == 0 { "" } else { "<p class=\"stock\">In stock</p>" };
+            let stock =
+                if number.is_multiple_of(7) { "" } else { "<p class=\"stock\">In stock</p>" };
             format!(
                 "<li class=\"product card\"><div class=\"picture\"><img src=\"img/{number}.jpg\" alt=\"\"></div>\n\
                  <h3>Product {number}</h3><p class=\"summary\">{}</p>\n<div class=\"offer\">\

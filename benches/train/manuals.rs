@@ -34,8 +34,10 @@ const MANUALS: [(&str, &str, &str); 14] = [
     ("gtk-doc/html/glib", "body", ".navigation, .footer"),
 ];
 
+type WithHtml = (Truth, Vec<u8>);
+
 /// An even sample of each manual's pages. The packages are unpacked in `root`.
-pub fn read(root: &Path) -> Result<Vec<(Truth, Vec<u8>)>, Box<dyn Error>> {
+pub fn read(root: &Path) -> Result<Vec<WithHtml>, Box<dyn Error>> {
     let mut pages = Vec::new();
     for (dir, select, drop) in MANUALS {
         let options = ExtractOptions {
