@@ -194,7 +194,7 @@ fn credit_marks(memory: u64, heavy: u64, threads: u64, widest_window: u64) -> Cr
     let round = widest + SOCKETS_A_ROUND as u64 * (REQUEST + u64::from(CREDIT_WINDOW) / 2);
     match memory.saturating_sub(FIXED + memory / 16 + heavy + threads * round) {
         overdrawn if overdrawn < memory * 2 / 5 => CreditMarks::default(),
-        overdrawn => CreditMarks { closed: overdrawn * 3 / 4, overdrawn },
+        overdrawn => CreditMarks { closed: overdrawn * 4 / 5, overdrawn },
     }
 }
 

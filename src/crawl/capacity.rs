@@ -1,12 +1,17 @@
 //! Counts the jobs in flight, and says which kinds there is room for.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use super::context::CrawlContext;
 use super::job::{Work, WorkResult};
 use super::slow_lane::Ticket;
-use super::windows::{LookupWindow, RequestWindow};
+use super::windows::{Demand, LookupWindow, RequestWindow};
 use crate::frontier::{Limiter, Room};
+
+/// The share of their time that the fetch threads work when they can take no more.
+const SATURATED: f64 = 0.92;
 
 pub struct Capacity {
     context: Arc<CrawlContext>,
@@ -22,6 +27,7 @@ pub struct Capacity {
     /// Why that found no room for a request.
     limiter: Option<Limiter>,
     had_paid_requests: bool,
+    reviewed: Duration,
 }
 
 impl Capacity {
@@ -36,6 +42,7 @@ impl Capacity {
             is_on_credit: false,
             limiter: None,
             had_paid_requests: false,
+            reviewed: Duration::ZERO,
         }
     }
 
@@ -105,11 +112,19 @@ impl Capacity {
     }
 
     /// Call a few times a second, with the hosts that wait only for room. Returns why they wait.
-    pub fn review(&mut self, ready_hosts: usize) -> Option<Limiter> {
+    pub fn review(&mut self, ready_hosts: usize, now: Duration) -> Option<Limiter> {
         let limiter = self.limiter.filter(|_| ready_hosts > 0);
         let lane = &self.context.slow_lane;
         lane.set_demand(limiter.map_or(0, |_| ready_hosts));
-        let usual = self.request_window.adjust(limiter.is_some());
+        let busy = Duration::from_micros(self.context.busy_micros.swap(0, Relaxed));
+        let available =
+            (now - std::mem::replace(&mut self.reviewed, now)) * self.context.budget.threads as u32;
+        let demand = match limiter {
+            _ if busy > available.mul_f64(SATURATED) => Demand::Saturated,
+            Some(_) => Demand::Full,
+            None => Demand::Met,
+        };
+        let usual = self.request_window.adjust(demand);
         usual.inspect(|&time| lane.set_usual_response_time(time));
         limiter
     }

@@ -1,4 +1,5 @@
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::time::{Duration, Instant};
 
 use tokio::sync::Semaphore;
@@ -38,6 +39,8 @@ pub struct CrawlContext {
     pub heavy: Arc<Semaphore>,
     pub request_limit: Arc<RequestLimit>,
     pub slow_lane: Arc<SlowLane>,
+    /// The fetch threads add the time that they work, and the engine takes it.
+    pub busy_micros: Arc<AtomicU64>,
     /// Each thread takes a copy.
     pub trimmer: Trimmer,
     /// See [`Self::now`].
@@ -78,6 +81,7 @@ impl CrawlContext {
                 budget.workers + budget.extra_workers,
                 budget.requests_on_credit,
             ])),
+            busy_micros: Arc::default(),
             heavy,
             trimmer: Trimmer::new(options.memory_limit),
             started: Instant::now(),

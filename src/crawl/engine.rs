@@ -179,7 +179,7 @@ impl Engine {
     fn review(&mut self, partition: &impl Driven, now: Duration) {
         let census = partition.census(now);
         let is_rate_limited = self.was_rate_limited && census.ready_hosts() > 0;
-        let limiter = match self.capacity.review(census.ready_hosts()) {
+        let limiter = match self.capacity.review(census.ready_hosts(), now) {
             _ if self.context.network.take_throttled() => Limiter::MaxBandwidth,
             _ if is_rate_limited => Limiter::MaxRate,
             full => full.unwrap_or(census.limiter()),

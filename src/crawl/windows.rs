@@ -50,7 +50,16 @@ const SAMPLES: [usize; 2] = [16, 256];
 /// Answers show congestion if they take this long, and this many times as long as at their best.
 const CONGESTED: (Duration, u32) = (Duration::from_secs(2), 3);
 
-/// Shrinks when more requests only make each slower, as on a line that is full.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Demand {
+    Met,
+    /// Hosts wait for room.
+    Full,
+    /// The fetch threads have no time to spare.
+    Saturated,
+}
+
+/// Shrinks when more requests only make each slower, as on a line or a machine that is full.
 #[derive(Debug)]
 pub struct RequestWindow {
     size: usize,
@@ -80,8 +89,8 @@ impl RequestWindow {
     }
 
     /// Resizes it, and returns the median time, if there have been enough answers since the last
-    /// time. It grows only if it `was_full`.
-    pub fn adjust(&mut self, was_full: bool) -> Option<Duration> {
+    /// time.
+    pub fn adjust(&mut self, demand: Demand) -> Option<Duration> {
         let middle = Some(self.times.len()).filter(|&count| count >= SAMPLES[0])? / 2;
         let median = *self.times.select_nth_unstable(middle).1;
         self.times.clear();
@@ -89,7 +98,8 @@ impl RequestWindow {
         let congested = CONGESTED.0.max(self.best * CONGESTED.1);
         let size = match median {
             _ if median > congested => self.size - self.size / 8,
-            _ if median < congested / 2 && was_full => self.size + self.size / 4,
+            _ if demand == Demand::Saturated => self.size - self.size / 16,
+            _ if median < congested / 2 && demand == Demand::Full => self.size + self.size / 4,
             _ => self.size,
         };
         self.size = size.max(LEAST_REQUESTS).min(self.most);
@@ -123,12 +133,16 @@ mod tests {
             for &time in seconds {
                 for _ in 0..20 {
                     (0..SAMPLES[0]).for_each(|_| window.record(Duration::from_secs_f64(time)));
-                    window.adjust(true);
+                    window.adjust(Demand::Full);
                 }
             }
             window.size()
         };
         let cases = [&[0.1][..], &[4.0], &[0.1, 4.0], &[0.1, 4.0, 0.5]];
         assert_eq!(cases.map(size_after), [3000, 3000, 256, 3000]);
+        let mut window = RequestWindow::new(3000);
+        (0..SAMPLES[0]).for_each(|_| window.record(Duration::ZERO));
+        window.adjust(Demand::Saturated);
+        assert!(window.size() < FIRST_REQUESTS);
     }
 }

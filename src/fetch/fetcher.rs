@@ -47,7 +47,7 @@ impl Fetcher {
 
     /// Closes the connections that have been idle too long, or that there is no memory for.
     pub fn tidy(&self, now: Instant) {
-        self.pool.borrow_mut().tidy(now, self.network.credit.is_open());
+        self.pool.borrow_mut().tidy(now, self.network.credit.level());
     }
 
     fn window(&self, is_on_credit: bool) -> Window {

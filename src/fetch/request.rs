@@ -1,4 +1,5 @@
 use std::net::IpAddr;
+use std::time::Duration;
 
 use reqwest::header::HeaderMap;
 
@@ -6,10 +7,11 @@ use super::connection::ConnectionMode;
 use crate::frontier::ConnectionSlot;
 
 /// When a connection's host may next be asked.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum NextUse {
-    AtOnce,
-    AfterDelay,
+#[derive(Clone, Copy, Debug)]
+pub struct NextUse {
+    pub delay: Duration,
+    /// The host has no other URL queued, so only this answer can give it one.
+    pub is_doubtful: bool,
 }
 
 /// One GET.

@@ -259,8 +259,8 @@ impl<'a> Response<'a> {
         };
         if let Some(mut connection) = self.connection.take().filter(|_| stays_open) {
             connection.largest_read = connection.largest_read.max(self.head_bytes());
-            let is_on_credit = self.network.credit.is_open();
-            self.pool.borrow_mut().put(self.slot, connection, self.next_use, is_on_credit);
+
+            self.pool.borrow_mut().put(self.slot, connection, self.next_use);
         }
     }
 }

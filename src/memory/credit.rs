@@ -3,7 +3,7 @@
 //! A request could make the HTTP library read far more than any but a rare one does. Setting that
 //! aside for each would allow few requests, so most run on credit, and can be abandoned.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -24,12 +24,23 @@ pub struct CreditMarks {
     pub overdrawn: u64,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::FromRepr)]
+#[repr(u8)]
+pub enum CreditLevel {
+    Ample,
+    /// It is near to closing, so what can do without more should.
+    Low,
+    Closed,
+    Overdrawn,
+}
+
 #[derive(Debug)]
 pub struct Credit {
     /// `None` if there is never any credit.
     baseline: Option<u64>,
     marks: CreditMarks,
-    is_open: AtomicBool,
+    /// A [`CreditLevel`].
+    level: AtomicU8,
     /// When it may open again, and the wait before that.
     reopens: Mutex<(Instant, Duration)>,
 }
@@ -38,11 +49,16 @@ impl Credit {
     pub fn new(marks: CreditMarks) -> Self {
         let baseline = resident().filter(|_| marks.closed > 0);
         let reopens = Mutex::new((Instant::now(), FIRST_WAIT));
-        Self { baseline, marks, is_open: baseline.is_some().into(), reopens }
+        let level = if baseline.is_some() { CreditLevel::Ample } else { CreditLevel::Closed };
+        Self { baseline, marks, level: AtomicU8::new(level as u8), reopens }
+    }
+
+    pub fn level(&self) -> CreditLevel {
+        CreditLevel::from_repr(self.level.load(Relaxed)).unwrap_or(CreditLevel::Closed)
     }
 
     pub fn is_open(&self) -> bool {
-        self.is_open.load(Relaxed)
+        self.level() < CreditLevel::Closed
     }
 
     /// Opens or closes the credit. Returns how long the next look can wait, or `None` if the credit
@@ -50,19 +66,25 @@ impl Credit {
     pub fn look(&self, now: Instant) -> Option<Duration> {
         let Some(baseline) = self.baseline else { return Some(Duration::MAX) };
         let growth = || resident().map_or(u64::MAX, |resident| resident.saturating_sub(baseline));
-        let mut grown = growth();
-        if grown > self.marks.closed || !self.is_open() {
+        let (mut grown, closed) = (growth(), self.marks.closed);
+        let mut stays_closed = false;
+        if grown > closed || !self.is_open() {
             let mut reopens = self.reopens.lock().unwrap_or_else(PoisonError::into_inner);
-            if now >= reopens.0 {
+            stays_closed = now < reopens.0;
+            if !stays_closed {
                 // Memory that is only kept by the allocator is no reason to close.
                 reopens.0 = now + reopens.1;
                 release_free_memory();
                 grown = growth();
-                self.is_open.store(grown <= self.marks.closed, Relaxed);
-            } else {
-                self.is_open.store(false, Relaxed);
             }
         }
+        let level = match grown {
+            _ if grown > self.marks.overdrawn => CreditLevel::Overdrawn,
+            _ if grown > closed || stays_closed => CreditLevel::Closed,
+            _ if grown > closed / 8 * 7 => CreditLevel::Low,
+            _ => CreditLevel::Ample,
+        };
+        self.level.store(level as u8, Relaxed);
         let room = self.marks.overdrawn.checked_sub(grown)?;
         Some(Duration::from_nanos(room / FASTEST_GROWTH))
     }

@@ -9,7 +9,7 @@ use std::path::Path;
 use bytesize::ByteSize;
 
 pub use allocator::Trimmer;
-pub use credit::{Credit, CreditMarks};
+pub use credit::{Credit, CreditLevel, CreditMarks};
 
 /// The least memory limit that a crawl or a set operation accepts.
 pub const MIN_MEMORY_LIMIT: u64 = 64 << 20;

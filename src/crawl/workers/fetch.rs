@@ -5,6 +5,7 @@ use std::io;
 use std::pin::{Pin, pin};
 use std::rc::Rc;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use tokio::task::{spawn_local, yield_now};
@@ -60,16 +61,24 @@ impl FetchWorker {
     async fn keep_watch(self: Rc<Self>) {
         let _alarm = self.outbox.crash_alarm();
         let (credit, mut next_round) = (&self.context.network.credit, Instant::now());
+        let (metrics, mut was_busy) = (tokio::runtime::Handle::current().metrics(), 0);
         loop {
             let now = Instant::now();
             if now >= next_round {
                 next_round = now + TICK;
+                let busy = metrics.worker_total_busy_duration(0).as_micros() as u64;
+                self.context
+                    .busy_micros
+                    .fetch_add(busy - std::mem::replace(&mut was_busy, busy), Relaxed);
+                self.fetcher.tidy(now);
                 if self.watchdog.check(now, &self.context.slow_lane) {
                     self.outbox.tell(Event::Wake);
                 }
             }
             let wait = credit.look(now.into_std());
-            self.fetcher.tidy(now);
+            if wait.is_none() {
+                self.fetcher.tidy(now);
+            }
             if wait.is_none() && self.watchdog.cut_credit() {
                 credit.record_loss(now.into_std());
                 // The requests end, and then the tasks of their connections.

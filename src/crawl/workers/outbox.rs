@@ -1,12 +1,13 @@
 use std::cell::{Cell, RefCell};
 use std::sync::mpsc::Sender;
 use std::thread;
+use std::time::{Duration, Instant};
 
 use crate::crawl::error::Error;
 use crate::crawl::job::{Event, Outcome, WorkResult};
 
-/// A batch waits for no more outcomes once it has this many.
-const LARGEST_BATCH: usize = 128;
+/// A batch waits no longer for more outcomes, since each keeps its host's next request waiting.
+const LONGEST_WAIT: Duration = Duration::from_micros(500);
 
 /// Sends one thread's outcomes in batches, in the order in which they were made.
 pub struct Outbox {
@@ -55,10 +56,11 @@ impl Outbox {
             return false;
         }
         // The batch grows while jobs keep ending and the thread has as many more to go on with.
+        let began = Instant::now();
         loop {
             tokio::task::yield_now().await;
             let before = std::mem::replace(&mut size, self.outcomes.borrow().len());
-            if size == before || size >= self.running.get().min(LARGEST_BATCH) {
+            if size == before || size >= self.running.get() || began.elapsed() > LONGEST_WAIT {
                 break;
             }
         }

@@ -1,6 +1,7 @@
 //! The TLS settings that all connections share.
 
 mod explain;
+mod verified;
 mod verifier;
 
 use std::path::Path;
@@ -66,7 +67,8 @@ impl Tls {
 
     fn config(&self, roots: Arc<RootCertStore>, unverified: Vec<String>) -> ClientConfig {
         let algorithms = self.provider.signature_verification_algorithms;
-        let verifier = Verifier { roots, named: self.named.clone(), unverified, algorithms };
+        let (named, verified) = (self.named.clone(), Default::default());
+        let verifier = Verifier { roots, named, unverified, algorithms, verified };
         let mut config = ClientConfig::builder_with_provider(Arc::clone(&self.provider))
             .with_safe_default_protocol_versions()
             .expect("the provider supports the default TLS versions")

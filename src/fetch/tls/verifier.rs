@@ -11,6 +11,8 @@ use rustls::{
     CertificateError, DigitallySignedStruct, Error, OtherError, RootCertStore, SignatureScheme,
 };
 
+use super::verified::{ChainId, VerifiedChains};
+
 /// Why no trusted authority vouches for a certificate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Untrusted {
@@ -33,6 +35,7 @@ pub struct Verifier {
     /// Hosts that may show any certificate.
     pub unverified: Vec<String>,
     pub algorithms: WebPkiSupportedAlgorithms,
+    pub verified: VerifiedChains,
 }
 
 fn is_out_of_date(error: &Error) -> bool {
@@ -78,19 +81,20 @@ impl ServerCertVerifier for Verifier {
             return Ok(ServerCertVerified::assertion());
         }
         let (parsed, is_named) = (ParsedCertificate::try_from(own)?, self.named.contains(own));
-        let algorithms = self.algorithms.all;
-        // The dates are checked first, so a named certificate with another error is in date.
-        match verify_server_cert_signed_by_trust_anchor(
-            &parsed,
-            &self.roots,
-            intermediates,
-            now,
-            algorithms,
-        ) {
-            Err(error) if !is_named || is_out_of_date(&error) => {
-                return Err(diagnose(error, own, intermediates.is_empty()));
+        let (chain, algorithms) = (ChainId::of(own, intermediates), self.algorithms.all);
+        if !self.verified.contains(chain, now) {
+            match verify_server_cert_signed_by_trust_anchor(
+                &parsed,
+                &self.roots,
+                intermediates,
+                now,
+                algorithms,
+            ) {
+                Ok(()) => self.verified.insert(chain, now),
+                // The dates are checked first, so a certificate with another error is in date.
+                Err(error) if is_named && !is_out_of_date(&error) => {}
+                Err(error) => return Err(diagnose(error, own, intermediates.is_empty())),
             }
-            _ => {}
         }
         match verify_server_name(&parsed, name) {
             Err(error) if !(is_named && names_no_host(&error)) => Err(error),

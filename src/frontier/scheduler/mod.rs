@@ -466,13 +466,14 @@ impl Scheduler {
     /// Counts a request to a host as begun.
     fn start(&mut self, host: HostId, url: String, now: Duration) -> ScheduledRequest {
         let slot = self.hosts.start(host);
+        let is_doubtful = self.hosts[host].urls() == 1;
         let Host { state, pace, .. } = &mut self.hosts[host];
         state.last_request = now;
         let request = Request {
             url,
             addresses: state.location.addresses().to_vec(),
             slot,
-            next_use: if pace.delay.is_zero() { NextUse::AtOnce } else { NextUse::AfterDelay },
+            next_use: NextUse { delay: pace.delay, is_doubtful },
             mode: state.mode,
             secrets: None,
         };
