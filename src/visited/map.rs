@@ -6,12 +6,18 @@ use super::entry::Entry;
 use super::fingerprint::random;
 use super::run::Durability;
 use super::snapshot::Counters;
+use super::spare_filter::SpareFilter;
 use super::store::Store;
 use super::table::Tables;
 use super::{BloomStats, Error, Fingerprint, ShardStats, Snapshot, VisitedOptions, VisitedStats};
 use crate::bloom::memory::{PAGE, scale};
 use crate::bloom::{BloomFilter, Shape};
 use crate::disk::PinnedPath;
+
+/// A map with more entries is likely to grow, so it has its filter's memory taken.
+const SPARE_FILTER_AT: u64 = 64;
+/// A smaller filter's memory is taken sooner than a thread starts.
+const SLOW_TO_TAKE: u64 = 4 << 20;
 
 /// How many fingerprints ahead of their use the table's cache lines are requested.
 const LOOKAHEAD: usize = 16;
@@ -25,6 +31,9 @@ pub struct VisitedMap {
     budget: Budget,
     tables: Tables,
     filter: BloomFilter,
+    /// Takes the place of the lazy filter that a map starts with.
+    spare: Option<SpareFilter>,
+    wants_spare: bool,
     /// The count that the filter is sized for.
     filter_capacity: u64,
     /// The count at which the filter is next rebuilt; zero while a rebuild is unfinished.
@@ -110,6 +119,9 @@ impl VisitedMap {
             // The filter starts lazy, for the sake of small crawls, and moves to huge pages once
             // faulting in small ones has cost about as much.
             rebuild_at: (shape.bytes() / PAGE as u64 / 4 + 1).min(filter_capacity),
+            spare: None,
+            // For a moment there are two filters, so this one must be small beside the budget.
+            wants_spare: (SLOW_TO_TAKE..memory / 8).contains(&shape.bytes()),
             cache: None,
             store: Store::new(dir, durability, budget.buffer_bytes),
             len: 0,
@@ -351,8 +363,10 @@ impl VisitedMap {
     }
 
     fn maintain(&mut self) -> Result<(), Error> {
-        if self.len > self.rebuild_at {
+        if self.len > self.rebuild_at || self.spare.as_ref().is_some_and(SpareFilter::is_ready) {
             self.rebuild_filter()?;
+        } else if self.wants_spare && self.len > SPARE_FILTER_AT {
+            (self.spare, self.wants_spare) = (SpareFilter::begin(self.filter.shape()), false);
         }
         self.store.poll()
     }
@@ -360,6 +374,7 @@ impl VisitedMap {
     /// Sizes the filter for the count, then refills it and recounts the shards from all entries.
     fn rebuild_filter(&mut self) -> Result<(), Error> {
         // A map that was just opened may hold more keys than this filter ever met.
+        self.wants_spare = false;
         let met = self.len.min(self.filter_capacity + MAX_BATCH as u64);
         self.counters.predicted = self.counters.predicted.extended(self.filter.shape(), met);
         let mut capacity = self.filter_capacity;
@@ -377,7 +392,8 @@ impl VisitedMap {
             self.rebuild_at = 0;
             // The old filter goes before the new one takes its memory.
             self.filter = BloomFilter::new(shape);
-            self.filter = BloomFilter::preallocated(shape);
+            let spare = self.spare.take().and_then(|spare| spare.take(shape));
+            self.filter = spare.unwrap_or_else(|| BloomFilter::preallocated(shape));
             self.shards.fill(ShardCount::default());
             let mut add = |fingerprint: Fingerprint, spilled: u64| {
                 self.filter.insert_hash(fingerprint.high);

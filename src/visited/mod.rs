@@ -18,6 +18,7 @@ mod prediction;
 mod run;
 mod set;
 mod snapshot;
+mod spare_filter;
 mod stats;
 mod store;
 mod table;
