@@ -29,7 +29,7 @@ const PENDING_CHANGE: u64 = 192;
 const REQUEST_ON_CREDIT: u64 = 320 * KIB;
 /// The most that the HTTP library reads from one socket before its thread looks at memory again.
 const READ_AT_ONCE: u64 = 2 * MIB;
-const WIDEST_WINDOW: u64 = 16 * MIB;
+const WIDEST_WINDOW: u64 = 32 * MIB;
 /// A lookup, whose query may be sent three times, each from a socket of its own.
 const LOOKUP: u64 = 16 * KIB;
 const LOOKUP_FILES: u64 = 3;
@@ -148,7 +148,7 @@ impl Budget {
         let in_use = wanted + (large_bodies + parked_bodies) * SPOOL_FILES + lookups * LOOKUP_FILES;
         let idle_connections = files.saturating_sub(in_use);
         let threads = (cores as u64).min(workers).min(memory / (32 * MIB)).clamp(1, 32);
-        let widest_window = (memory / 64).clamp(CREDIT_WINDOW.into(), WIDEST_WINDOW);
+        let widest_window = (memory / 32).clamp(CREDIT_WINDOW.into(), WIDEST_WINDOW);
         let credit = credit_marks(memory, shares.heavy, threads, widest_window);
         let active_on_credit = credit.overdrawn / REQUEST_ON_CREDIT;
         let host_index_bytes = share(1).max(crate::visited::MIN_MEMORY);

@@ -7,7 +7,7 @@ use std::time::Duration;
 use foldhash::HashMap;
 
 use super::host::{Gate, Host, HostId, Pace, Work};
-use super::lanes::{Lanes, Room};
+use super::lanes::{Lane, Lanes, Room};
 use super::slots::{ConnectionSlot, ConnectionSlots};
 use crate::disk::PinnedPath;
 use crate::link::Priority;
@@ -217,7 +217,10 @@ impl<State, Urgent, Task> HostTable<State, Urgent, Task> {
         slots.give_back(slot.index);
         let host = &mut self.hosts[id.0 as usize];
         host.finished = host.finished.wrapping_add(1);
-        let goes_on = host.pace.delay.is_zero() && !host.finished.is_multiple_of(TURN);
+        // Hosts that are nearly done take short turns, so that all end together.
+        let is_ending = host.queued < TURN.into() && self.ready.is_empty(Lane::New);
+        let goes_on =
+            host.pace.delay.is_zero() && !host.finished.is_multiple_of(TURN) && !is_ending;
         if goes_on && slots.waiting.is_empty() && !host.scheduled && host.can_start() {
             host.scheduled = true;
             self.ready.push_front(host.pace.lane, id);

@@ -57,7 +57,11 @@ impl Lanes {
         self.queues[lane as usize].push_front(host);
     }
 
-    /// The next host of a lane that has room. Slow lanes have little, so they may go first.
+    pub fn is_empty(&self, lane: Lane) -> bool {
+        self.queues[lane as usize].is_empty()
+    }
+
+    /// The next host of a lane that has room.
     pub fn pop(&mut self, room: Room) -> Option<(Lane, HostId)> {
         use Lane::{Known, Lookup, New, Slow, SlowLookup};
         let is_far_ahead = self.queues[New as usize].len() >= LOOK_AHEAD;
