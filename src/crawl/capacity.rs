@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use super::context::CrawlContext;
-use super::job::{Work, WorkResult};
+use super::job::{RequestKind, RequestOutcome, Work, WorkResult};
 use super::slow_lane::Ticket;
 use super::windows::{Demand, LookupWindow, RequestWindow};
 use crate::frontier::{Limiter, Room};
@@ -18,6 +18,8 @@ pub struct Capacity {
     requests: usize,
     /// Those that are not on credit.
     paid_requests: usize,
+    /// Those that may end in a record.
+    page_requests: usize,
     /// First attempts, then retries.
     lookups: [usize; 2],
     lookup_window: LookupWindow,
@@ -36,6 +38,7 @@ impl Capacity {
             context: Arc::clone(context),
             requests: 0,
             paid_requests: 0,
+            page_requests: 0,
             lookups: [0; 2],
             lookup_window: LookupWindow::new(context.budget.lookups),
             request_window: RequestWindow::new(context.budget.active_on_credit),
@@ -48,6 +51,13 @@ impl Capacity {
 
     pub fn requests(&self) -> usize {
         self.requests
+    }
+
+    /// The records that the requests in flight may lead to soon. A check that has stalled leads to none.
+    pub fn coming_records(&self) -> usize {
+        let stalled =
+            [false, true].map(|is_on_credit| self.context.slow_lane.occupancy(is_on_credit).0);
+        self.page_requests.max(self.requests.saturating_sub(stalled[0] + stalled[1]))
     }
 
     pub fn jobs(&self) -> usize {
@@ -87,11 +97,12 @@ impl Capacity {
     pub fn begin(&mut self, work: &mut Work) {
         match work {
             Work::Lookup(job, _) => self.lookups[usize::from(job.is_retry)] += 1,
-            Work::Request(scheduled, _, ticket) => {
+            Work::Request(scheduled, kind, ticket) => {
                 let (is_on_credit, is_slow) = (self.is_on_credit, scheduled.is_slow);
                 let place = is_slow.then(|| self.context.slow_lane.try_enter(is_on_credit));
                 *ticket = Ticket { is_on_credit, may_give_way: !is_slow, place: place.flatten() };
                 self.requests += 1;
+                self.page_requests += usize::from(matches!(kind, RequestKind::Page(..)));
                 self.paid_requests += usize::from(!is_on_credit);
             }
         }
@@ -103,8 +114,9 @@ impl Capacity {
                 self.lookups[usize::from(job.is_retry)] -= 1;
                 self.lookup_window.record(job.is_retry, found.as_ref().err());
             }
-            WorkResult::Request { result, is_on_credit, .. } => {
+            WorkResult::Request { result, outcome, is_on_credit } => {
                 self.requests -= 1;
+                self.page_requests -= usize::from(matches!(outcome, RequestOutcome::Page(..)));
                 self.paid_requests -= usize::from(!is_on_credit);
                 result.answer.inspect(|&(_, took)| self.request_window.record(took));
             }

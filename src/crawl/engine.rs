@@ -147,8 +147,8 @@ impl Engine {
         now: Duration,
     ) -> Result<Option<Duration>, Error> {
         for _ in 0..TURN {
-            // Any request in flight may end in a record, so `max_pages` is never passed.
-            if self.capacity.requests() as u64 >= self.pages_left(partition) {
+            let has_limit = self.context.options.scope.max_pages.is_some();
+            if has_limit && self.capacity.coming_records() as u64 >= self.pages_left(partition) {
                 return Ok(None);
             }
             let (mut room, mut next_permit) = (self.capacity.room(), None);

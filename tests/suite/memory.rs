@@ -2,13 +2,15 @@
 #![cfg(target_os = "linux")]
 
 use std::io::{BufWriter, Write};
+use std::time::Duration;
 
+use bloomcrawl::practice::{HostKind, PracticeOptions, RoughOptions, RoughWeb};
 use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 
 use crate::cli_support::Folder;
 use crate::memory_web::{Body, Host, Robots, crawl_within, peak_of};
-use crate::mock::Mock;
+use crate::mock::{CERTIFICATE, Listener, Mock};
 use crate::mock_crawl::{is_in_own_network, is_in_private, shell};
 
 #[test]
@@ -46,6 +48,58 @@ fn large_windows_stay_within_the_limit() {
         for outputs in ["", "--content text"] {
             crawl_within(64, &format!("--set fetch.retries=0 {outputs}"), &hosts);
         }
+    }
+}
+
+#[test]
+#[ignore = "needs time"]
+fn http_2_windows_stay_within_the_limit() {
+    let server =
+        Listener::http2(vec![("content-type".into(), "text/html".into())], " ".repeat(2 << 20));
+    for limit in [64, 256] {
+        let folder = Folder::new();
+        folder.write("ca.pem", CERTIFICATE.cert.pem());
+        folder.write(
+            "seeds.txt",
+            (0..500).map(|n| format!("https://{}/{n}\n", server.address)).collect::<String>(),
+        );
+        let flags = "--host-concurrency 500 --set fetch.ca_file=ca.pem --set fetch.retries=0";
+        let peak =
+            peak_of(&folder, &format!("crawl seeds.txt -o out --memory-limit {limit}MiB {flags}"));
+        assert!(peak < limit << 10, "{peak} KiB");
+        assert_eq!(folder.stats("out")["bytes"], 1000 << 20);
+    }
+}
+
+#[test]
+#[ignore = "needs unshare, ip and time"]
+fn lookups_and_silent_hosts_stay_within_the_limit() {
+    if !is_in_own_network("lookups_and_silent_hosts_stay_within_the_limit") {
+        return;
+    }
+    let web = PracticeOptions { hosts: 3000, pages: 3000, links: 0, ..Default::default() };
+    let faults = vec![
+        (HostKind::NoSuchName, 0.2),
+        (HostKind::LookupUnanswered, 0.03),
+        (HostKind::Silent, 0.02),
+    ];
+    let lookup_latency = Duration::from_millis(80);
+    let web = RoughWeb::start(RoughOptions { web, faults, lookup_latency, ..Default::default() })
+        .unwrap();
+    for limit in [64, 256] {
+        let folder = Folder::new();
+        folder.write(
+            "seeds.txt",
+            web.seeds().iter().map(|seed| format!("{seed}\n")).collect::<String>(),
+        );
+        let names = format!("--set fetch.name_servers={}", web.name_server());
+        let flags = "--set fetch.allow_networks=127.0.0.0/8 --max-pages 2850";
+        let peak = peak_of(
+            &folder,
+            &format!("crawl seeds.txt -o out --memory-limit {limit}MiB {names} {flags}"),
+        );
+        assert!(peak < limit << 10, "{peak} KiB");
+        assert_eq!(folder.stats("out")["statuses"]["200"], 2250);
     }
 }
 

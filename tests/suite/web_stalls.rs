@@ -43,6 +43,16 @@ fn silent_hosts_give_their_workers_up() {
 }
 
 #[test]
+fn silent_hosts_take_up_none_of_max_pages() {
+    let sites = [Mock::new(|_, _| silence()), Mock::new(|_, _| silence()), Mock::endless()];
+    let test_crawl = TestCrawl::new(|options| {
+        (options.scope.max_pages, options.fetch.idle_timeout) =
+            (Some(2), Duration::from_secs(3600));
+    });
+    assert_eq!(test_crawl.run(sites.each_ref().map(|site| site.url("/"))).stats.urls.fetched, 2);
+}
+
+#[test]
 fn hosts_that_drip_a_large_body_give_its_memory_up() {
     let text = Arc::new((0..30_000).map(|n| format!("<p>{n}")).collect::<String>());
     let packed = Arc::new(read_all(brotli::CompressorReader::new(text.as_bytes(), 4096, 1, 24)));
