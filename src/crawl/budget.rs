@@ -34,8 +34,6 @@ const WIDEST_WINDOW: u64 = 32 * MIB;
 const LOOKUP: u64 = 16 * KIB;
 const LOOKUP_FILES: u64 = 3;
 const MAX_LOOKUPS: u64 = 2048;
-/// More large bodies than this need not wait for their servers with their bytes on disk.
-const MAX_PARKED: u64 = 256;
 /// The crawl's own files, the visited sets' runs, the runtimes and the system's resolver.
 const OWN_FILES: u64 = 96;
 /// Temporary files that one large body can have open.
@@ -143,7 +141,7 @@ impl Budget {
         let large_bodies = (share(requests).saturating_sub(workers * REQUEST) / large_body)
             .min(files / 8 / SPOOL_FILES)
             .clamp(1, workers);
-        let parked_bodies = (files / 8 / SPOOL_FILES).min(MAX_PARKED).min(wanted);
+        let parked_bodies = (files / 8 / SPOOL_FILES).min(wanted);
         let lookups = (share(4) / LOOKUP).min(files / 4 / LOOKUP_FILES).clamp(1, MAX_LOOKUPS);
         let in_use = wanted + (large_bodies + parked_bodies) * SPOOL_FILES + lookups * LOOKUP_FILES;
         let idle_connections = files.saturating_sub(in_use);

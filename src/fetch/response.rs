@@ -7,7 +7,7 @@ use bytes::Bytes;
 use reqwest::Version;
 use reqwest::header::{CONNECTION, HeaderMap, TRANSFER_ENCODING};
 use tokio::sync::OwnedSemaphorePermit;
-use tokio::time::{Instant, timeout};
+use tokio::time::Instant;
 use url::Url;
 
 use super::connection::{Connection, ConnectionMode};
@@ -58,8 +58,10 @@ pub struct Response<'a> {
     large: Option<OwnedSemaphorePermit>,
     /// What `waited` was when `large` was taken, or its last turn ended.
     turn_began: Duration,
-    /// With what had been received when it was last parked.
-    parked: Option<(OwnedSemaphorePermit, u64)>,
+    /// What had been received when it was last parked.
+    parked_at: u64,
+    /// Pays for the temporary files of a body that has been parked.
+    files: Option<OwnedSemaphorePermit>,
     declared_length: Option<u64>,
     received: u64,
     /// Time spent waiting for the server. Waiting for memory or bandwidth does not count.
@@ -88,7 +90,8 @@ impl<'a> Response<'a> {
             mode,
             large,
             turn_began: waited,
-            parked: None,
+            parked_at: 0,
+            files: None,
             received: 0,
             waited,
             idle: Duration::ZERO,
@@ -156,12 +159,12 @@ impl<'a> Response<'a> {
     /// What [`Self::reserve_large`] took, to pay for what was made of the body.
     pub fn into_reservations(self) -> impl Iterator<Item = OwnedSemaphorePermit> + use<> {
         self.end();
-        self.large.into_iter().chain(self.parked.map(|(permit, _)| permit))
+        self.large.into_iter().chain(self.files)
     }
 
-    /// Waits for the next piece of the body.
-    pub async fn chunk(&mut self) -> Result<Chunk, Failure> {
-        let unparked = self.received - self.parked.as_ref().map_or(0, |&(_, received)| received);
+    /// Waits for the next piece of the body. `needs_files` if parking it would write to disk.
+    pub async fn chunk(&mut self, needs_files: bool) -> Result<Chunk, Failure> {
+        let unparked = self.received - self.parked_at;
         if unparked > SMALL_BODY / 2 && self.declared_length.is_none_or(|n| n > SMALL_BODY) {
             self.reserve_large().await;
         }
@@ -171,21 +174,15 @@ impl<'a> Response<'a> {
             let left = allowed.saturating_sub(self.waited);
             let patience = left.min(options.idle_timeout.saturating_sub(self.idle));
             let turn = TURN.saturating_sub(self.waited - self.turn_began);
+            let wait = if self.large.is_some() { patience.min(turn) } else { patience };
             let started = Instant::now();
-            let read = {
-                let chunk = pin!(self.inner.chunk());
-                let read = self.watch.until(started + patience, chunk);
-                match self.large {
-                    Some(_) => timeout(turn, read).await.ok(),
-                    None => Some(read.await),
-                }
-            };
+            let read = self.watch.until(started + wait, pin!(self.inner.chunk())).await;
             let took = started.elapsed();
             (self.waited, self.idle) = (self.waited + took, self.idle + took);
             match read {
-                Some(read) => break read.filter(|_| !left.is_zero()),
-                None if patience.is_zero() => break None,
-                None if self.try_to_park() => return Ok(Chunk::Park),
+                Some(_) => break read.filter(|_| !left.is_zero()),
+                None if took >= patience => break None,
+                None if self.try_to_park(needs_files) => return Ok(Chunk::Park),
                 None => self.turn_began = self.waited,
             }
         };
@@ -220,14 +217,17 @@ impl<'a> Response<'a> {
     }
 
     /// Gives the memory for a large body back if others need it. A large head cannot go to disk.
-    fn try_to_park(&mut self) -> bool {
+    fn try_to_park(&mut self, needs_files: bool) -> bool {
         let bodies = &self.network.large_bodies;
         if !bodies.are_all_taken() || self.has_large_head() {
             return false;
         }
-        let permit = self.parked.take().map(|(permit, _)| permit).or_else(|| bodies.try_park());
-        self.parked = permit.map(|permit| (permit, self.received));
-        self.large.take_if(|_| self.parked.is_some()).is_some()
+        if needs_files && self.files.is_none() {
+            let Some(files) = bodies.try_park() else { return false };
+            self.files = Some(files);
+        }
+        (self.large, self.parked_at) = (None, self.received);
+        true
     }
 
     /// Whether only the closing of the connection marks the end of the body.

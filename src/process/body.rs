@@ -29,6 +29,9 @@ pub trait BodySink {
     /// Breaks if it wants no more.
     fn take(&mut self, bytes: &[u8]) -> Result<ControlFlow<()>, store::Error>;
 
+    /// Whether any of its spools has more than [`PARKED_BYTES`].
+    fn is_large(&self) -> bool;
+
     /// Moves to disk what it keeps.
     fn park(&mut self) -> Result<(), store::Error>;
 }
@@ -36,6 +39,10 @@ pub trait BodySink {
 impl BodySink for Spool {
     fn take(&mut self, bytes: &[u8]) -> Result<ControlFlow<()>, store::Error> {
         self.append(bytes).map(ControlFlow::Continue)
+    }
+
+    fn is_large(&self) -> bool {
+        self.len() > PARKED_BYTES as u64
     }
 
     fn park(&mut self) -> Result<(), store::Error> {
@@ -82,7 +89,9 @@ async fn receive<S: BodySink>(
 ) -> Result<End, JobError> {
     let mut received = 0;
     loop {
-        let chunk = match response.chunk().await? {
+        let needs_files = wire.as_ref().is_some_and(|wire| wire.is_large())
+            || decoded.as_ref().is_some_and(|(_, sink)| sink.is_large());
+        let chunk = match response.chunk(needs_files).await? {
             Chunk::Data(chunk) => chunk,
             Chunk::End => return Ok(End::Whole),
             Chunk::Park => {
@@ -200,6 +209,6 @@ impl Output {
 /// Reads a body that nothing needs if it is short, since that keeps the connection open.
 pub async fn discard(mut response: Response<'_>) {
     if response.declared_length().is_some_and(|length| length <= SMALL_BODY) {
-        while let Ok(Chunk::Data(_) | Chunk::Park) = response.chunk().await {}
+        while let Ok(Chunk::Data(_) | Chunk::Park) = response.chunk(false).await {}
     }
 }

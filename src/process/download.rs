@@ -56,6 +56,11 @@ impl BodySink for Readers {
         Ok(if goes_on { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
     }
 
+    fn is_large(&self) -> bool {
+        self.links.bytes() > PARKED_BYTES as u64
+            || self.decoded.as_ref().is_some_and(Spool::is_large)
+    }
+
     fn park(&mut self) -> Result<(), store::Error> {
         self.links.shrink_to(PARKED_BYTES)?;
         self.decoded.as_mut().map_or(Ok(()), Spool::park)

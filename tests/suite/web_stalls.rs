@@ -7,9 +7,10 @@ use std::time::Duration;
 use bloomcrawl::crawl::Options;
 use bloomcrawl::output::Content;
 
+use crate::cli_support::{Folder, kill};
 use crate::files::read_all;
 use crate::mock::{Mock, Switch, html, links, raw, silence, wait_until};
-use crate::mock_crawl::TestCrawl;
+use crate::mock_crawl::{TestCrawl, spawn_limited};
 use crate::support::seeds;
 
 /// Crawls a healthy site, which answers only once `stalling` have all been asked, until it is whole.
@@ -82,6 +83,40 @@ fn hosts_that_drip_a_large_body_give_its_memory_up() {
             (it.memory_limit, it.output.content) = (64 << 20, content)
         });
     }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn more_hosts_may_drip_than_there_are_temporary_files_for() {
+    use bloomcrawl::practice::{HostKind, PracticeOptions, RoughOptions, RoughWeb};
+
+    let web = PracticeOptions {
+        hosts: 60,
+        pages: 60,
+        page_bytes: 100_000,
+        links: 0,
+        ..Default::default()
+    };
+    let web = RoughWeb::start(RoughOptions {
+        web,
+        faults: vec![(HostKind::Drips, 0.5)],
+        ..Default::default()
+    })
+    .unwrap();
+    let folder = Folder::new();
+    folder
+        .write("seeds.txt", web.seeds().iter().map(|seed| format!("{seed}\n")).collect::<String>());
+    let names = format!(
+        "--set fetch.name_servers={} --set fetch.allow_networks=127.0.0.0/8",
+        web.name_server()
+    );
+    let mut child =
+        spawn_limited(&folder, "-n 320", &format!("crawl seeds.txt -o out --quiet {names}"));
+    let lines = || {
+        std::fs::read_to_string(folder.path("out/pages.jsonl")).unwrap_or_default().lines().count()
+    };
+    wait_until(|| lines() == 30);
+    kill(&mut child);
 }
 
 #[test]

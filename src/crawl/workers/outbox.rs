@@ -7,7 +7,7 @@ use crate::crawl::error::Error;
 use crate::crawl::job::{Event, Outcome, WorkResult};
 
 /// A batch waits no longer for more outcomes, since each keeps its host's next request waiting.
-const LONGEST_WAIT: Duration = Duration::from_micros(500);
+const LONGEST_WAIT: Duration = Duration::from_millis(2);
 
 /// Sends one thread's outcomes in batches, in the order in which they were made.
 pub struct Outbox {
