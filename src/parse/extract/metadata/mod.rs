@@ -14,8 +14,7 @@ use super::write::{push_collapsed, text};
 use super::{Budget, Limit};
 
 /// The prefixes of the OpenGraph protocol's properties. A page may declare more.
-const OPENGRAPH: [&str; 7] =
-    ["og:", "article:", "book:", "profile:", "product:", "music:", "video:"];
+const OPENGRAPH: [&str; 7] = ["og", "article", "book", "profile", "product", "music", "video"];
 /// The names of meta tags for each value, from the most trusted.
 const DESCRIPTION: [&str; 4] =
     ["description", "og:description", "twitter:description", "dc.description"];
@@ -73,6 +72,8 @@ pub fn of(root: Node<'_>, urls: &Urls<'_>, budget: &Budget) -> Result<Metadata, 
         [root].into_iter().chain(root.children().take(1)).filter_map(|it| it.attr_named("prefix"));
     let declared =
         declarations.flat_map(str::split_ascii_whitespace).filter(|it| it.ends_with(':'));
+    let namespaces = root.attrs().filter_map(|(name, _)| name.strip_prefix("xmlns:"));
+    let declared = declared.map(|prefix| &prefix[..prefix.len() - 1]).chain(namespaces);
     let prefixes: Vec<&str> = OPENGRAPH.into_iter().chain(declared.take(16)).collect();
     for node in root.descendants() {
         match node.tag() {
@@ -85,7 +86,10 @@ pub fn of(root: Node<'_>, urls: &Urls<'_>, budget: &Budget) -> Result<Metadata, 
                 }
                 let name =
                     node.attr_named("property").or(node.attr_named("name")).unwrap_or_default();
-                if prefixes.iter().any(|prefix| name.starts_with(prefix)) {
+                let spelled_out =
+                    name.strip_prefix("http://ogp.me/ns#").map(|it| format!("og:{it}"));
+                let name = spelled_out.as_deref().unwrap_or(name);
+                if name.split_once(':').is_some_and(|(prefix, _)| prefixes.contains(&prefix)) {
                     budget.spend(content.len())?;
                     add(&mut metadata.opengraph, name, content.into(), budget)?;
                 }

@@ -74,3 +74,9 @@ proptest! {
         prop_assert_eq!(rendered.foreign_html(), None);
     }
 }
+
+#[test]
+fn a_number_after_a_separator_between_items_stays_a_marker() {
+    let rendered = render(&markdown("<ol><li>a</li><span>/</span><li>b</li></ol>"));
+    assert_eq!(rendered.text.split_whitespace().collect::<Vec<_>>(), ["a", "/", "b"]);
+}

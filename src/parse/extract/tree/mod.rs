@@ -5,11 +5,9 @@
 
 mod builder;
 mod feeder;
-mod formatting;
 mod names;
 mod order;
 mod rules;
-mod streamed;
 
 use std::ops::Range;
 

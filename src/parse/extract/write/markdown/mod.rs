@@ -179,8 +179,9 @@ impl<'a> Markdown<'a> {
         let is_nested = self.containers.last().is_some_and(|it| !it.is_quotation);
         // Only a list that begins at 1 can follow a paragraph directly.
         let follows_item = list.has_items && node.preceding().take(2).any(|it| it.tag() == Tag::Li);
+        let is_next = || node.preceding().take_while(|it| it.tag() != Tag::Li).all(is_blank);
         let is_tight = (follows_item || is_nested) && place.is_none_or(|it| it == 1)
-            || follows_item && node.preceding().take(2).all(|it| it.text().trim_ascii().is_empty());
+            || follows_item && is_next();
         list.has_items |=
             self.contained(Container { marker, is_quotation: false, is_tight }, node, walk)?;
         self.list = list;
