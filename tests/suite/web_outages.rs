@@ -9,7 +9,7 @@ use bloomcrawl::crawl::{Crawl, Limiter, Options, Status};
 use bloomcrawl::fetch::{ErrorCode, Secret};
 use bloomcrawl::practice::{HostKind, PracticeOptions, RoughOptions, RoughWeb};
 
-use crate::mock::{Listener, Mock, free_ports, html, links, read_head, reply, wait_until};
+use crate::mock::{Listener, Mock, Switch, free_ports, html, links, read_head, reply, wait_until};
 use crate::mock_crawl::{TestCrawl, crawl, is_in_own_network, is_in_private, shell};
 use crate::support::{records, seeds};
 
@@ -174,12 +174,16 @@ fn one_address_that_drops_packets_is_not_a_lost_network() {
     }
     shell("ip address add 10.9.9.9/32 dev lo");
     let other = Mock::page("");
-    let shared = Mock::on([10, 9, 9, 9].into(), |path, request| {
+    let dropping = Switch::default();
+    let shared = Mock::on([10, 9, 9, 9].into(), move |path, request| {
         if path == "/5" && request.earlier == 0 {
+            dropping.wait();
+        } else if path == "/5" {
             // Packets still leave through loopback, but nothing takes them.
             shell(
                 "ip address del 10.9.9.9/32 dev lo && ip route add 10.9.9.9/32 dev lo src 127.0.0.1",
             );
+            dropping.turn_on();
         }
         links(0..20)
     });
@@ -197,4 +201,6 @@ fn one_address_that_drops_packets_is_not_a_lost_network() {
         handle.stats().status == Status::Incomplete
     });
     assert_eq!(pages.finish_blocking().unwrap().stats.hosts_down, 2);
+    // The mock connects to itself when it is dropped.
+    shell("ip address add 10.9.9.9/32 dev lo");
 }
